@@ -1,0 +1,1 @@
+"""Policies that choose the next move, their training, and Guide."""

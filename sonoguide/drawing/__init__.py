@@ -1,0 +1,1 @@
+"""Pictures for people: the plane within the head, overlays and animations."""

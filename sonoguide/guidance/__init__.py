@@ -1,0 +1,1 @@
+"""The loop from a frame to words and force, and the sources of real frames."""

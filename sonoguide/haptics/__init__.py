@@ -1,0 +1,1 @@
+"""Force guidance: the force law, the servo loop and serial drivers."""

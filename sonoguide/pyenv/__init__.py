@@ -1,0 +1,1 @@
+"""Gymnasium environments and the belief that they observe."""

@@ -1,0 +1,1 @@
+"""3D scans: reading, slicing, the phantom and the public scans."""

@@ -1,0 +1,165 @@
+"""Trilinear sampling of a volume, on planes and on bent sheets.
+
+Sampling is bound by memory reads, so the volume is repacked into columns, 4 x 4 voxels in section, that overlap
+their neighbours by one voxel. The eight corners of any cell then lie within 22 bytes, and a cache line serves 36
+cells, for 1.8 bytes a voxel. Pixels go through three loops (addresses, reads, blend) so that the first and the
+last vectorise.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+from numpy import float32, int32, uint32, uint64
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sonoguide.geometry import Floats, Pixels
+from sonoguide.scans.threads import run_in_shares
+
+_BLOCK_PIXELS = 1024  # the scratch arrays of a block stay in the first-level cache
+_EDGE_VOXELS = 1e-9  # rounding must not push a pixel on the volume's face outside it
+
+kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+class PackedVolume:
+    """A uint8 volume laid out for sampling. Voxel (i, j, k) has its centre at those coordinates."""
+
+    def __init__(self, voxels: Pixels) -> None:
+        self.shape = voxels.shape
+        padding = [(0, (n - 1) // 3 * 3 + 4 - n) for n in voxels.shape[:2]] + [(0, 2)]
+        windows = sliding_window_view(np.pad(voxels, padding), (4, 4), axis=(0, 1))
+        self.columns = np.ascontiguousarray(windows[::3, ::3])
+
+    def slice(self, voxel_from_pixel: Floats, rows: int, cols: int) -> Pixels:
+        """Images (N, rows, cols) for maps (N, 3, 3) from (col, row, 1) to voxel coordinates. 0 outside the volume."""
+        maps = np.ascontiguousarray(voxel_from_pixel, np.float64)
+        images = np.empty((len(maps), rows, cols), np.uint8)
+        run_in_shares(lambda part: _planes(self.columns, self.shape, maps[part], images[part]), len(maps), rows * cols)
+        return images
+
+    def slice_bent(self, knots: Floats, spacing: int) -> Pixels:
+        """Images on sheets through voxel coordinates `knots` (N, 3, K, K), which are `spacing` pixels apart.
+
+        The first knot is at pixel (0, 0), and an image is (K - 1) * spacing pixels square.
+        """
+        knots = np.ascontiguousarray(knots, np.float32)
+        side = (knots.shape[-1] - 1) * spacing
+        images = np.empty((len(knots), side, side), np.uint8)
+        run_in_shares(lambda part: _sheets(self.columns, self.shape, knots[part], images[part]), len(knots), side**2)
+        return images
+
+
+@intrinsic
+def _read_eight_bytes(typing_context: Any, array: Any, offset: Any) -> Any:
+    """An unaligned load, which numba's arrays cannot express."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(64).as_pointer())
+        return builder.load(address, align=1)
+
+    return types.uint64(array, types.uint64), generate
+
+
+@kernel
+def _scratch(pixels: int) -> tuple[Any, Any, Any]:
+    return np.empty((3, pixels), float32), np.empty(pixels, uint32), np.empty((2, pixels), uint64)
+
+
+@kernel
+def _sample(columns: Pixels, shape: Any, scratch: Any, out: Pixels) -> None:
+    """Fill `out` from the coordinates in the scratch space, clamped to the volume."""
+    points, addresses, corners = scratch
+    xs, ys, zs, lower, upper = points[0], points[1], points[2], corners[0], corners[1]
+    last_x, last_y, last_z = float32(shape[0] - 1), float32(shape[1] - 1), float32(shape[2] - 1)
+    across, along = int32(columns.shape[1]), int32(columns.shape[2])
+    zero, third = float32(0), float32(0.33333337)  # rounded up, so that multiples of 3 divide exactly
+    for p in range(out.size):
+        x, y, z = min(max(xs[p], zero), last_x), min(max(ys[p], zero), last_y), min(max(zs[p], zero), last_z)
+        i, j, k = np.floor(x), np.floor(y), np.floor(z)
+        xs[p], ys[p], zs[p] = x - i, y - j, z - k
+        column_i, column_j = np.floor(i * third), np.floor(j * third)
+        within = int32((i - float32(3) * column_i) * float32(4) + j - float32(3) * column_j)
+        addresses[p] = ((int32(column_i) * across + int32(column_j)) * along + int32(k)) * 16 + within
+    for p in range(out.size):
+        address = uint64(addresses[p])
+        lower[p] = _read_eight_bytes(columns, address)
+        upper[p] = _read_eight_bytes(columns, address + uint64(16))
+    for p in range(out.size):
+        below, above = _blend_square(lower[p], xs[p], ys[p]), _blend_square(upper[p], xs[p], ys[p])
+        out[p] = int32(below + zs[p] * (above - below) + float32(0.5))
+
+
+@njit(inline="always")
+def _blend_square(word: Any, x: Any, y: Any) -> Any:
+    """Blend bytes 0, 1 (one i) and 4, 5 (the next i) of a little-endian word."""
+    near, far = int32(word), int32(word >> uint64(32))
+    a, b = float32(int32(near & 255)), float32(int32((near >> 8) & 255))
+    c, d = float32(int32(far & 255)), float32(int32((far >> 8) & 255))
+    first = a + y * (b - a)
+    return first + x * (c + y * (d - c) - first)
+
+
+@kernel
+def _planes(columns: Pixels, shape: Any, maps: Floats, images: Pixels) -> None:
+    _, rows, cols = images.shape
+    block_rows = max(1, _BLOCK_PIXELS // cols)
+    scratch = _scratch(block_rows * cols)
+    points, steps = scratch[0], np.arange(cols).astype(float32)
+    for n in range(len(maps)):
+        image, plane = images[n].reshape(-1), maps[n]
+        for top in range(0, rows, block_rows):
+            height = min(block_rows, rows - top)
+            for axis in range(3):
+                step = float32(plane[axis, 0])
+                for row in range(height):
+                    start, base = float32(plane[axis, 1] * (top + row) + plane[axis, 2]), uint64(row * cols)
+                    for col in range(uint64(cols)):
+                        points[axis, base + col] = start + step * steps[col]
+            _sample(columns, shape, scratch, image[top * cols : (top + height) * cols])
+        _clear_outside(shape, plane, images[n])
+
+
+@kernel
+def _clear_outside(shape: Any, plane: Floats, image: Pixels) -> None:
+    """Zero each row beyond the span that lies in the volume, found in double precision."""
+    rows, cols = image.shape
+    for row in range(rows):
+        first, last = 0.0, cols - 1.0
+        for axis in range(3):
+            step, start = plane[axis, 0], plane[axis, 1] * row + plane[axis, 2]
+            per_step = 1 / step if abs(step) > 1e-15 else 1e15
+            low, high = (-_EDGE_VOXELS - start) * per_step, (shape[axis] - 1 + _EDGE_VOXELS - start) * per_step
+            first, last = max(first, min(low, high)), min(last, max(low, high))
+        if first > last:
+            image[row] = 0
+        else:
+            image[row, : int(np.ceil(first))] = 0
+            image[row, int(last) + 1 :] = 0
+
+
+@kernel
+def _sheets(columns: Pixels, shape: Any, knots: Floats, images: Pixels) -> None:
+    side, count = images.shape[1], knots.shape[-1]
+    spacing = side // (count - 1)
+    scratch = _scratch(spacing * side)
+    points, lines = scratch[0], np.empty((3, count, side), float32)
+    shares = (np.arange(spacing) / spacing).astype(float32)
+    for n in range(len(knots)):
+        for axis in range(3):
+            for line in range(count):
+                for knot in range(count - 1):
+                    left, right = knots[n, axis, line, knot], knots[n, axis, line, knot + 1]
+                    for col in range(uint64(spacing)):
+                        lines[axis, line, uint64(knot * spacing) + col] = left + shares[col] * (right - left)
+        for line in range(count - 1):
+            for axis in range(3):
+                for row in range(spacing):
+                    share, base = shares[row], uint64(row * side)
+                    for col in range(uint64(side)):
+                        above = lines[axis, line, col]
+                        points[axis, base + col] = above + share * (lines[axis, line + 1, col] - above)
+            _sample(columns, shape, scratch, images[n, line * spacing : (line + 1) * spacing].reshape(-1))

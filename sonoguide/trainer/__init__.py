@@ -1,0 +1,1 @@
+"""The browser app for learners and teachers."""
