@@ -76,6 +76,12 @@ class Scan:
     def voxel_from_head(self) -> Floats:
         return np.linalg.inv(self.head_from_voxel)
 
+    @cached_property
+    def white(self) -> float:
+        """The grey value of bright bone, which differs from scan to scan."""
+        sample = self.voxels[::3, ::3, ::3]
+        return float(np.percentile(sample[sample > 0], 99.5)) if sample.any() else 255.0
+
     def plane(self, name: str) -> Floats:
         """The pose of a plane annotated in this scan, or else of a standard one."""
         if name in self.planes:
