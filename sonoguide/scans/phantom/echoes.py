@@ -1,0 +1,69 @@
+"""Scanning a painted canvas: shadows and haze along each ray, the beam's width, and speckle."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from sonoguide.geometry import Floats, Pixels
+from sonoguide.scans.phantom.canvas import Canvas
+
+
+def scan_canvas(canvas: Canvas, voxel_mm: float) -> Pixels:
+    """The volume that a curved probe at the canvas's apex would record. It works plane by plane, down the beam."""
+    rng = canvas.rng
+    width = rng.uniform(0.45, 0.75) / voxel_mm * np.array([1, rng.uniform(1.1, 1.6)])  # of the beam in y and z, voxels
+    haze_grey, floor_grey = rng.uniform(30, 58), rng.uniform(4, 18)
+    graininess, gain, slope, gamma = rng.uniform((0.09, 0.88, -0.1, 0.95), (0.2, 1.12, 0.3, 1.2)).tolist()
+    levels = np.arange(512) / 255
+    tone = (255 * np.tanh((1.12 * levels**gamma) ** 2) ** 0.5 + 0.5).astype(np.uint8)  # whites saturate softly
+
+    voxels = np.empty(canvas.shape, np.uint8)
+    planes = zip(_rays(canvas), _speckle(canvas, width), strict=True)
+    for i, ((lit, haze), grain) in enumerate(planes):
+        depth = 2 * i / len(voxels) - 1
+        blur_y, blur_z = (width * (1 + 0.25 * depth)).tolist()
+        power = cv2.GaussianBlur((canvas.grey[i] * lit) ** 2, (0, 0), sigmaX=blur_z, sigmaY=blur_y)
+        grey = np.sqrt(power + (haze * haze_grey) ** 2 + floor_grey**2) * (gain * (1 + slope * depth))
+        grey += (np.minimum(grey, 130) + 22) * graininess * grain
+        voxels[i] = tone.take(grey.astype(np.intp), mode="clip")
+    return voxels
+
+
+def _rays(canvas: Canvas) -> Iterator[tuple[Floats, Floats]]:
+    """For each plane of constant x, the share of the beam that reaches it and the reverberation that it carries."""
+    step, (_, rows, cols) = canvas.step_mm, canvas.shape
+    apex_y, apex_z = ((canvas.apex[n] - float(canvas.axes[n][0])) / step for n in (1, 2))
+    fading = float(np.exp(-step / canvas.vary(16, 0.25)))
+    lost, haze = np.zeros((2, rows, cols), np.float32)
+    for x, loss, ringing in zip(canvas.axes[0].tolist(), canvas.loss, canvas.ringing, strict=True):
+        lit = np.exp(-lost)
+        yield lit, haze
+        spread = step / (x - canvas.apex[0])
+        onward = np.array([[1 + spread, 0, -spread * apex_z], [0, 1 + spread, -spread * apex_y]])
+        lost, haze = (
+            cv2.warpAffine(carried, onward, (cols, rows), borderMode=cv2.BORDER_REPLICATE)
+            for carried in (lost * 0.996 + loss * step, haze * fading + ringing * lit * step)
+        )
+
+
+def _speckle(canvas: Canvas, width: Floats) -> Iterator[Floats]:
+    """For each plane of constant x, speckle of mean 0 and variance 1, drawn out along arcs about the apex."""
+    rng, (count, rows, cols) = canvas.rng, canvas.shape
+    _, y, z = np.ix_(*canvas.axes)
+    distance = -canvas.apex[0]
+    sag = (np.sqrt(distance**2 + (y - canvas.apex[1]) ** 2 + (z - canvas.apex[2]) ** 2)[0] - distance) / canvas.step_mm
+    shells = np.empty((count // 2, rows, cols), np.float32)  # used twice over, too far apart to be seen
+    for shell in shells:
+        scatterers = rng.integers(-127, 128, (rows, cols, 2), np.int8).astype(np.float32)
+        wave = cv2.GaussianBlur(scatterers, (0, 0), sigmaX=width[1], sigmaY=width[0])
+        shell[:] = np.sqrt(np.sqrt(wave[..., 0] ** 2 + wave[..., 1] ** 2))
+    shells -= shells[:4].mean()
+    shells /= shells[:4].std()
+    at, beyond = sag.astype(np.intp) * rows * cols + np.arange(rows * cols).reshape(rows, cols), sag % 1
+    near_share, far_share = np.sqrt(1 - beyond), np.sqrt(beyond)
+    near = shells.take(at, mode="wrap")
+    for i in range(count):
+        far = shells.take(at + (i + 1) % len(shells) * rows * cols, mode="wrap")
+        yield near * near_share + far * far_share
+        near = far
