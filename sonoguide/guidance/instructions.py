@@ -1,0 +1,202 @@
+"""From the guide's advice to one steady instruction in a sonographer's words.
+
+Left and right are the picture's. The learner stands so that the picture faces them, which puts the image's +n away
+from them. Clockwise is as seen from above the probe.
+"""
+
+import math
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sonoguide.geometry import Floats, plane_errors, vector_from_move
+
+if TYPE_CHECKING:
+    from sonoguide.agents.guide import Advice
+
+# A hand motion is six amounts, ordered as a move vector is but made at the probe's face: millimetres, then degrees.
+SLIDE_ALONG, PRESS, SLIDE_ACROSS, FAN, ROTATE, ROCK = range(6)
+
+SETTLE_S = 0.25  # a new instruction must be the best for this long before it is shown
+HOLD_S = 0.8  # and is then shown for at least this long
+
+_SMOOTHING_S = 0.12
+_NEGLIGIBLE = np.array([3.0, 7.0, 0.6, 1.0, 1.5, 4.0])  # of each motion: less than this is not worth asking for
+_WEIGHT = np.array([0.5, 0.3, 1.0, 1.0, 1.0, 0.5])  # motions out of the plane matter most
+_LEASH_MM = np.array([15.0, 10.0])  # how far one instruction may carry the image from the target, along u and n
+_SURE, _UNSURE = 0.3, 0.2  # confidence; between the two, the status stays as it is
+
+
+class Motion(Enum):
+    """One thing to do with the probe."""
+
+    SLIDE_LEFT = (SLIDE_ALONG, -1, "Slide left")
+    SLIDE_RIGHT = (SLIDE_ALONG, 1, "Slide right")
+    SLIDE_AWAY = (SLIDE_ACROSS, 1, "Slide away from you")
+    SLIDE_TOWARDS = (SLIDE_ACROSS, -1, "Slide towards you")
+    ROCK_LEFT = (ROCK, 1, "Rock left")
+    ROCK_RIGHT = (ROCK, -1, "Rock right")
+    FAN_AWAY = (FAN, 1, "Fan away from you")
+    FAN_TOWARDS = (FAN, -1, "Fan towards you")
+    ROTATE_ANTICLOCKWISE = (ROTATE, -1, "Rotate anticlockwise")
+    ROTATE_CLOCKWISE = (ROTATE, 1, "Rotate clockwise")
+    PRESS_HARDER = (PRESS, 1, "Press a little harder")
+    EASE_OFF = (PRESS, -1, "Ease the pressure")
+
+    def __init__(self, axis: int, sign: int, words: str) -> None:
+        self.axis, self.sign, self.words = axis, sign, words
+
+    @classmethod
+    def along(cls, axis: int, amount: float) -> "Motion":
+        return next(motion for motion in cls if motion.axis == axis and (motion.sign > 0) == (amount > 0))
+
+    @property
+    def unit(self) -> str:
+        return " mm" if self.axis < FAN else "°"
+
+
+_HOW = {
+    SLIDE_ALONG: "Move the probe over the skin, along its length.",
+    SLIDE_ACROSS: "Move the probe over the skin, across its length.",
+    ROCK: "Stay on the spot and swing the beam within the picture.",
+    FAN: "Stay on the spot and tip the beam out of the picture.",
+    ROTATE: "Stay on the spot and twist, as seen from above.",
+    PRESS: "This brings the head to the middle of the picture.",
+}
+
+
+class Status(StrEnum):
+    GUIDING = "guiding"
+    UNSURE = "unsure"
+    NO_BRAIN = "no-brain"
+    ARRIVED = "arrived"
+
+
+@dataclass(frozen=True)
+class Instruction:
+    status: Status
+    motion: Motion | None = None
+    amount: int = 0  # of the motion still to make, in its unit; 0 where it is not known
+    closeness: float = 0.0  # from 0, far or unknown, to 1, on the plane
+
+    @property
+    def text(self) -> str:
+        if self.motion:
+            return self.motion.words
+        return {Status.ARRIVED: "On the plane", Status.NO_BRAIN: "No brain in view"}.get(self.status, "Hold still")
+
+    @property
+    def note(self) -> str:
+        """A second, smaller line."""
+        if self.status is Status.ARRIVED:
+            return "Hold still and freeze."
+        if self.status is Status.NO_BRAIN:
+            return "No brain in view: look for the skull." if self.motion else "Slide slowly until the skull appears."
+        if self.status is Status.UNSURE:
+            return "The guide is unsure here. Move slowly."
+        return _HOW[self.motion.axis] if self.motion else "The guide is checking this picture."
+
+
+class Instructor:
+    """Picks one motion at a time, and keeps to it until it is done or would carry the head out of view.
+
+    `face_mm` is the depth of the image's centre below the probe's face: 0 for a plane that turns about its own centre.
+    `skin_radius_mm` is that of the belly, whose curve turns a probe that slides over it.
+    """
+
+    def __init__(self, face_mm: float = 55.0, skin_radius_mm: float = math.inf) -> None:
+        self.face_mm, self.skin_radius_mm = face_mm, skin_radius_mm
+        self.reset()
+
+    def reset(self) -> None:
+        self._shown: Instruction | None = None
+        self._wanted: tuple[Status, Motion | None] | None = None
+        self._shown_at_s = self._wanted_at_s = self._updated_at_s = -math.inf
+        self._remaining = np.zeros(6)
+        self._closeness = 0.0
+
+    def update(self, advice: "Advice", now_s: float) -> Instruction:
+        """The instruction to show, given the newest advice and any steady clock."""
+        share = 1 - math.exp(min(self._updated_at_s - now_s, 0) / _SMOOTHING_S)
+        self._updated_at_s = now_s
+        self._remaining += share * (vector_from_move(advice.remaining) - self._remaining)
+        self._closeness += share * (_closeness(advice) - self._closeness)
+
+        status, legs = self._status(advice), self._legs(self._remaining)
+        wanted = status, self._motion(status, legs, advice)
+        if wanted != self._wanted:
+            self._wanted, self._wanted_at_s = wanted, now_s
+        shown = self._shown
+        settled = now_s - self._wanted_at_s >= SETTLE_S and now_s - self._shown_at_s >= HOLD_S
+        if shown is None or (settled and wanted != (shown.status, shown.motion)):
+            shown, self._shown_at_s = Instruction(*wanted), now_s
+
+        amount = 0.0
+        if shown.motion and shown.status is not Status.NO_BRAIN:
+            amount = max(legs[shown.motion.axis] * shown.motion.sign, 0)
+        steady_amount = shown.amount if amount and abs(amount - shown.amount) < 0.8 else round(amount)
+        self._shown = Instruction(shown.status, shown.motion, steady_amount, round(self._closeness, 2))
+        return self._shown
+
+    def _status(self, advice: "Advice") -> Status:
+        if not advice.is_brain:
+            return Status.NO_BRAIN
+        if advice.arrived:
+            return Status.ARRIVED
+        was_unsure = self._shown is not None and self._shown.status is Status.UNSURE
+        return Status.UNSURE if advice.confidence < (_SURE if was_unsure else _UNSURE) else Status.GUIDING
+
+    def _motion(self, status: Status, legs: Floats, advice: "Advice") -> Motion | None:
+        if status is Status.ARRIVED:
+            return None
+        current = self._shown.motion if self._shown else None
+        if status is Status.NO_BRAIN or (np.abs(legs) < _NEGLIGIBLE).all():
+            # The guide's own next step: it searches for the head, or takes another look before it is satisfied.
+            legs = self._hand_motion(vector_from_move(advice.move))
+        worth = np.where(np.abs(legs) >= _NEGLIGIBLE, np.abs(legs) * _WEIGHT, 0)
+        if current and legs[current.axis] * current.sign >= _NEGLIGIBLE[current.axis] * 0.7:
+            overtaken = worth.max() > max(4 * worth[current.axis], 15)
+            if not overtaken:
+                return current
+        axis = int(worth.argmax())
+        return Motion.along(axis, legs[axis]) if worth[axis] else None
+
+    def _centre_shift_mm(self) -> tuple[float, float]:
+        """How far the image's centre goes for a millimetre of sliding, and for a degree of rocking or fanning."""
+        return max(1 - self.face_mm / self.skin_radius_mm, 0.2), math.radians(self.face_mm)
+
+    def _hand_motion(self, move: Floats) -> Floats:
+        """The hand motion that makes a move vector. A slight rock or fan is left out, and sliding makes up for it."""
+        per_slide, per_degree = self._centre_shift_mm()
+        hand = move.copy()
+        for slide, tip, sign in ((SLIDE_ALONG, ROCK, -1), (SLIDE_ACROSS, FAN, 1)):
+            hand[slide] = move[slide] - sign * per_degree * move[tip]
+            hand[tip] = move[tip] + sign * math.degrees(hand[slide] / self.skin_radius_mm)
+            if abs(hand[tip]) < _NEGLIGIBLE[tip]:
+                hand[slide], hand[tip] = move[slide] / per_slide, 0
+        return hand
+
+    def _legs(self, remaining: Floats) -> Floats:
+        """As much of each motion as can be made alone. A new angle on the head takes slides and tips in turn."""
+        per_slide, per_degree = self._centre_shift_mm()
+        legs = self._hand_motion(remaining)
+        for axis, shift_mm, target_mm, leash_mm in (
+            (SLIDE_ALONG, per_slide, remaining[0], _LEASH_MM[0]),
+            (ROCK, -per_degree, remaining[0], _LEASH_MM[0]),
+            (SLIDE_ACROSS, per_slide, remaining[2], _LEASH_MM[1]),
+            (FAN, per_degree, remaining[2], _LEASH_MM[1]),
+        ):
+            if shift_mm:
+                room = max(leash_mm + np.sign(legs[axis] * shift_mm) * target_mm, 0) / abs(shift_mm)
+                legs[axis] = np.clip(legs[axis], -room, room)
+        return legs
+
+
+def _closeness(advice: "Advice") -> float:
+    if not advice.is_brain:
+        return 0.0
+    if advice.arrived:
+        return 1.0
+    return 0.95 / (1 + float(plane_errors(np.eye(4), advice.remaining).distance) / 4)
