@@ -1,0 +1,1 @@
+"""A device with a hand on it, which speaks the real devices' bytes."""
