@@ -10,7 +10,12 @@ from sonoguide.scans.phantom.structures import Structure
 
 _FLUID = 10.0
 
-_BASAL_GANGLIA = [(8, 10, -3, 6.5, 9, 8), (9, 1, -4, 7.5, 10, 9.5), (8, -7, -7, 8.5, 9, 9)]
+_BASAL_GANGLIA = [
+    (8, 10, -2, 6.5, 9, 8),
+    (9, 1, -4.5, 7.5, 10, 10),
+    (9, -7, -7.5, 9.5, 10, 9.5),
+    (6, 4, -11.3, 8, 9, 6),
+]
 _THALAMUS = [(4.8, -1.5, -4.5, 5, 8, 5.5)]
 _PEDUNCLE = [
     (3.2, -5.5, -9.5, 3.6, 5.5, 4),
@@ -20,33 +25,33 @@ _PEDUNCLE = [
 ]
 _HIPPOCAMPUS = [(9.5, -12, -5.5, 2.5, 3, 2.5), (11, -6.5, -10, 3.6, 3.6, 3.2), (11.5, 2, -15, 3.5, 4, 3)]
 _FRONTAL_HORN = [
-    (5.8, 21, -1.5, 1.2, 2, 3.2),
-    (4.6, 17.5, 0, 1.4, 2.4, 3.6),
-    (3.6, 12.5, 2.5, 1.1, 2.2, 2.6),
-    (4.4, 7, 4.5, 1.4, 2.2, 1.8),
+    (5.8, 21, -0.5, 1.2, 2, 3.2),
+    (4.6, 17.5, 0.9, 1.4, 2.4, 3.6),
+    (3.6, 12.5, 3.2, 1.1, 2.2, 2.6),
+    (4.4, 7, 5, 1.4, 2.2, 1.8),
 ]
 _VENTRICLE = [
-    (4.4, 7, 4.5, 1.4, 2.2, 1.8),
+    (4.4, 7, 5, 1.4, 2.2, 1.8),
     (6.5, -1, 5.2, 2.2, 3, 2.2),
     (9.5, -8, 3.2, 3, 4, 3.4),
     (11.2, -14.5, -0.3, 3.5, 5, 5),
-    (9.8, -20, -0.8, 2.8, 3.5, 3.8),
-    (7.8, -25, -1.2, 1.2, 2, 2),
+    (9.8, -20, -1.2, 2.8, 3.5, 3.8),
+    (7.8, -25, -2, 1.2, 2, 2),
 ]
 _TEMPORAL_HORN = [(12, -13, -2, 2.8, 3.5, 3.5), (14.2, -8, -7, 1.6, 3, 2.4), (15.5, 0, -12.5, 0.9, 2, 1.4)]
 _CHOROID = [
-    (4, 5, 3, 1, 2, 1.2),
-    (7, -3, 4, 2, 3, 2),
+    (4, 3, 3.4, 0.9, 2, 1),
+    (6.8, -3, 4, 1.4, 3, 1.6),
     (10.3, -9, 1.8, 2.8, 4, 3.4),
     (11.6, -13, -0.6, 3, 4.6, 4),
     (13.6, -8.5, -6, 1.7, 3, 2.2),
 ]
 _CAVUM = [
-    (0, 16, -2, 1, 2.8, 3.2),
-    (0, 14, 0, 1, 3.6, 3.2),
-    (0, 8, 3, 0.85, 3, 2.3),
-    (0, 0, 4, 0.6, 3, 1.6),
-    (0, -7, 2.6, 0.5, 2.5, 1.3),
+    (0, 16.3, -1.4, 1, 2.8, 3.3),
+    (0, 14, 0.6, 1, 3.6, 3.3),
+    (0, 8, 3.5, 0.85, 3, 2.3),
+    (0, 0, 4.2, 0.6, 3, 1.6),
+    (0, -7, 2.4, 0.5, 2.5, 1.3),
 ]
 
 
@@ -74,54 +79,62 @@ def _placed(canvas: Canvas, table: ArrayLike, side: int, jitter_mm: float = 0.35
 def _paint_cortex(canvas: Canvas, vault: Shape, maturity: float) -> None:
     """The hemispheres, with fluid between them and the bone, and the sylvian fissure dented into each."""
     rng = canvas.rng
-    canvas.fill(vault, canvas.vary(50, 0.2), Structure.BRAIN, mottled=0.1)
+    canvas.fill(vault, canvas.vary(34, 0.25), Structure.BRAIN, mottled=0.2)
     brain = vault.grown(-rng.uniform(3.2, 4.6))
     for side in (-1, 1):
-        insula = rng.normal(18.8 - 1.8 * maturity, 0.4)
+        insula = rng.normal(17.8 - 1.6 * maturity, 0.5)
         box = canvas.box((min(side * 11, side * 30), -10, -18), (max(side * 11, side * 30), 26, 12))
         x, y, z = canvas.coordinates(box)
-        spread = ((y - rng.normal(7.5, 0.7) + 0.4 * (z + 4)) / 9) ** 2 + ((z - rng.normal(-4, 0.6)) / 7) ** 2
-        dent = insula - side * x - 0.1 * (y - 8) + 3.2 * spread ** (1.3 + 1.2 * maturity)
+        spread = ((y - rng.normal(8.3, 0.8) + 0.4 * (z + 4)) / 9.5) ** 2 + ((z - rng.normal(-3.2, 0.6)) / 7) ** 2
+        dent = insula - side * x - 0.1 * (y - 8) + 2.2 * spread ** (1.8 + 1.2 * maturity)
         dent = np.minimum(dent, 9)
         hemisphere = brain.distance[within(box, vault.box)]
         fissure = Shape(box, np.maximum(dent, hemisphere - 1))
-        canvas.fill(fissure, 34, Structure.SYLVIAN_FISSURE)
-        plate = canvas.surface(Shape(box, dent + 0.12 * canvas.mottle[box]), 1.0)
-        canvas.reflect(plate, canvas.vary(190, 0.2), ramp(np.abs(plate.x), 23, 20), matt=0.3)
+        canvas.fill(fissure, 26, Structure.SYLVIAN_FISSURE)
+        plate = canvas.surface(Shape(box, dent + 0.3 * canvas.wobble[box]), 1.15)
+        canvas.reflect(plate, canvas.vary(200, 0.15), ramp(np.abs(plate.x), 23, 19), matt=0.15, patchy=0.13)
         np.maximum(hemisphere, -dent, out=hemisphere)
-    pia = canvas.surface(brain, 0.8)
-    canvas.reflect(pia, canvas.vary(85, 0.25), ramp(pia.z, 16, 0), matt=0.2, patchy=0.3)
+    # The hemispheres round off towards the midline.
+    middle = (canvas.box((-9, 0, 0), (9, 0, 0))[0], *vault.box[1:])
+    inner = brain.distance[within(middle, vault.box)]
+    inner += 3.5 * np.exp(-np.abs(canvas.coordinates(middle)[0]) / 2)
+    pia = canvas.surface(brain, 0.85)
+    canvas.reflect(
+        pia, canvas.vary(90, 0.25), np.maximum(ramp(pia.z, 14, -2), ramp(np.abs(pia.x), 10, 4)), matt=0.35, patchy=0.3
+    )
 
 
 def _paint_deep_grey(canvas: Canvas, side: int) -> None:
-    ganglia = canvas.blobs(_placed(canvas, _BASAL_GANGLIA, side), rough_mm=0.5)
-    canvas.fill(ganglia, canvas.vary(98), soft_mm=3.5, mottled=0.15)
-    capsule = canvas.surface(ganglia.grown(-1.3), 0.9)
-    canvas.reflect(capsule, canvas.vary(140, 0.2), ramp(np.abs(capsule.x), 8, 11), matt=0, gloss=8, patchy=0.3)
-    white_matter = canvas.ellipsoid(*_placed(canvas, [(5, 7, 6, 4.5, 19, 7)], side).reshape(2, 3))
+    ganglia = canvas.blobs(_placed(canvas, _BASAL_GANGLIA, side), rough_mm=0.7)
+    canvas.fill(ganglia, canvas.vary(88), soft_mm=3.5, mottled=0.25)
+    capsule = canvas.surface(ganglia.grown(-1.7), 0.9)
+    canvas.reflect(capsule, canvas.vary(150, 0.2), ramp(np.abs(capsule.x), 8, 11), matt=0, gloss=6, patchy=0.3)
+    white_matter = canvas.ellipsoid(*_placed(canvas, [(5, 7, 6.7, 4.5, 19, 7)], side).reshape(2, 3))
     fibres = canvas.surface(white_matter, 0.9)
-    canvas.reflect(fibres, canvas.vary(115, 0.25), ramp(np.abs(fibres.x), 5, 7), matt=0, gloss=8, patchy=0.25)
+    canvas.reflect(fibres, canvas.vary(100, 0.3), ramp(np.abs(fibres.x), 5, 7), matt=0, gloss=8, patchy=0.25)
 
     hippocampus = canvas.tube(_placed(canvas, _HIPPOCAMPUS, side), rough_mm=0.25)
-    canvas.fill(hippocampus, canvas.vary(62))
+    canvas.fill(hippocampus, canvas.vary(48), mottled=0.2)
     cistern = canvas.surface(hippocampus, 1.3)
-    canvas.reflect(cistern, canvas.vary(185), ramp(np.abs(cistern.x), 14, 8), matt=0.6)
-    canvas.fill(canvas.blobs(_placed(canvas, _THALAMUS, side)), canvas.vary(78), Structure.THALAMUS, soft_mm=1.5)
+    canvas.reflect(cistern, canvas.vary(205), ramp(np.abs(cistern.x), 15, 9), matt=0.6)
+    canvas.fill(
+        canvas.blobs(_placed(canvas, _THALAMUS, side)), canvas.vary(62), Structure.THALAMUS, soft_mm=1.5, mottled=0.2
+    )
     peduncle = canvas.tube(_placed(canvas, _PEDUNCLE, side))
-    canvas.fill(peduncle, canvas.vary(66), Structure.BRAINSTEM)
+    canvas.fill(peduncle, canvas.vary(54), Structure.BRAINSTEM, mottled=0.2)
     cistern = canvas.surface(peduncle, 1.1)
     outer = ramp(side * cistern.x, 1, 4) * ramp(cistern.z - 0.3 * cistern.y, -5, -8.5)
     canvas.reflect(cistern, canvas.vary(190), outer, matt=0.5)
-    vessels = canvas.blobs(_placed(canvas, [(3.5, 7, -14, 4, 4, 2.5)], side), rough_mm=0.7)
+    vessels = canvas.blobs(_placed(canvas, [(3.5, 7, -13.2, 4, 4, 2.5)], side), rough_mm=0.7)
     canvas.fill(vessels, canvas.vary(145), soft_mm=2, mottled=0.25)
 
     # Behind the thalami the hemispheres part, and each shows its own inner face.
-    occipital = canvas.blobs(_placed(canvas, [(11, -22, -2, 8.8, 15, 10)], side), rough_mm=0.4)
+    occipital = canvas.blobs(_placed(canvas, [(11.3, -23, -2.8, 8.8, 15, 10)], side), rough_mm=0.4)
     face = canvas.surface(occipital, 1.0)
     canvas.reflect(
         face,
         canvas.vary(175, 0.2),
-        ramp(np.abs(face.x), 10, 7) * ramp(face.z, 6, 0) * ramp(face.y, -32, -27),
+        ramp(np.abs(face.x), 11, 8) * ramp(face.z, 4, -4) * ramp(face.y, -32, -27),
         matt=0.3,
         gloss=2,
     )
@@ -131,40 +144,47 @@ def _paint_midline(canvas: Canvas, vault: Shape) -> None:
     """The falx above the corpus callosum, and the third ventricle's walls beneath it."""
     box = (canvas.box((-3, 0, 0), (3, 0, 0))[0], *vault.box[1:])
     x = canvas.coordinates(box)[0]
-    sheet = canvas.surface(Shape(box, x + 0.13 * canvas.mottle[box]), canvas.vary(1.0))
+    sheet = canvas.surface(Shape(box, x + 0.25 * canvas.wobble[box][len(x) // 2]), canvas.vary(1.1))
     inside = np.zeros(canvas.shape, np.float32)
     inside[box] = ramp(vault.distance[within(box, vault.box)], 0, -2)
     y, z = sheet.y, sheet.z
-    over_arch = (z - 4.2 + canvas.vary(0.023) * y**2) / np.sqrt(1 + (0.046 * y) ** 2)
-    falx = ramp(over_arch, 1.8, 3.2) * (1 - canvas.vary(0.55, 0.3) * ramp(over_arch, 6, 18))
-    third = ramp(over_arch, -1.5, -4) * ramp(z, -20, -15)
+    over_arch = (z - 4.4 + canvas.vary(0.023) * (y - 1.5) ** 2) / np.sqrt(1 + (0.046 * (y - 1.5)) ** 2)
+    falx = np.maximum(ramp(over_arch, 1.8, 3.2), ramp(z, -6, -9)) * (
+        1 - canvas.vary(0.62, 0.25) * ramp(over_arch, 4, 14)
+    )
+    third = ramp(over_arch, -1.5, -4) * ramp(z, -20, -15) * (1 - 0.25 * ramp(z, -5, 0))
     above_tentorium = np.maximum(ramp(y, -13, -10), ramp(z - 0.3 * (y + 18), -10, -8))
     where = np.maximum(0.8 * falx, third) * inside.take(sheet.voxels) * above_tentorium
-    canvas.reflect(sheet, canvas.vary(225, 0.15), where, gloss=6, patchy=0.2)
+    canvas.reflect(sheet, canvas.vary(205, 0.15), where, gloss=6, patchy=0.27)
     canvas.structures.ravel()[sheet.voxels[where * sheet.cover > 0.15]] = Structure.MIDLINE
 
 
 def _paint_hindbrain(canvas: Canvas, vault: Shape, biometry: Biometry) -> None:
     half, gap = biometry.cerebellum / 2, biometry.cisterna_magna
     y, z = canvas.rng.normal((-18.3, -15.6), 0.45).tolist()
-    pool = canvas.ellipsoid((0, y - 6.5, z - 3.2), (half * 0.95, 2 + 0.75 * gap, 6))
+    pool = canvas.ellipsoid((0, y - 5.5, z - 3), (half * 1.15, 3 + 0.75 * gap, 6.5))
     x, pool_y, pool_z = canvas.coordinates(pool.box)
     pool = pool.without(-1.6 - vault.distance[within(pool.box, vault.box)])
-    canvas.fill(pool, _FLUID + 10, Structure.CISTERNA_MAGNA)
-    septa = canvas.surface(Shape(pool.box, np.abs(x) - 1.8 + 0.2 * canvas.mottle[pool.box]), 0.6)
-    canvas.reflect(septa, canvas.vary(110, 0.4), canvas.structures.take(septa.voxels) == Structure.CISTERNA_MAGNA)
+    canvas.fill(pool, _FLUID + 4, Structure.CISTERNA_MAGNA)
+    septa = canvas.surface(Shape(pool.box, np.abs(x) - 1.8 + 0.3 * canvas.wobble[pool.box]), 0.6)
+    canvas.reflect(septa, canvas.vary(90, 0.4), canvas.structures.take(septa.voxels) == Structure.CISTERNA_MAGNA)
 
     roof = canvas.ellipsoid((0, y - 2, z - 4), (half + 5, 13, 12))
     tentorium = canvas.surface(roof, 1.2)
     where = ramp(tentorium.z, z - 3, z + 1) * ramp(tentorium.y, y + 7, y + 2) * ramp(tentorium.y, -33, -28)
     canvas.reflect(tentorium, canvas.vary(165), where, matt=0.5)
 
-    lobes = [(side * half * 0.53, y, z, half * 0.47, half * 0.47, half * 0.42) for side in (-1, 1)]
+    lobes = [(side * half * 0.53, y, z, half * 0.47, half * 0.43, half * 0.42) for side in (-1, 1)]
     cerebellum = canvas.blobs([*lobes, (0, y + 0.6, z + 0.6, 4, half * 0.38, half * 0.42)])
-    canvas.fill(cerebellum, canvas.vary(68, 0.2), Structure.CEREBELLUM)
-    canvas.fill(canvas.ellipsoid((0, y - 0.3, z + 0.6), (2.4, half * 0.33, half * 0.4)), canvas.vary(125), soft_mm=2)
+    canvas.fill(cerebellum, canvas.vary(52, 0.2), Structure.CEREBELLUM, mottled=0.2)
+    canvas.fill(
+        canvas.ellipsoid((0, y - 0.3, z + 0.6), (2.4, half * 0.33, half * 0.4)),
+        canvas.vary(110),
+        soft_mm=2,
+        mottled=0.2,
+    )
     folia = canvas.surface(cerebellum, 1.1)
-    canvas.reflect(folia, canvas.vary(195), 1 - 0.6 * ramp(folia.y, y + 1, y + 5), matt=0.7)
+    canvas.reflect(folia, canvas.vary(190), 1 - 0.45 * ramp(folia.y, y + 1, y + 5), matt=0.85, patchy=0.12)
 
 
 def _paint_ventricle(canvas: Canvas, side: int, atrium_mm: float, maturity: float) -> None:
@@ -174,14 +194,15 @@ def _paint_ventricle(canvas: Canvas, side: int, atrium_mm: float, maturity: floa
     canvas.fill(canvas.tube(_placed(canvas, _TEMPORAL_HORN, side)), 40, Structure.VENTRICLE)
     for cavity, structure in ((horn, Structure.FRONTAL_HORN), (body, Structure.VENTRICLE)):
         canvas.fill(cavity, _FLUID + 8, structure)
-        canvas.reflect(canvas.surface(cavity.grown(0.4), 0.85), canvas.vary(190), matt=0.08)
+        wall = canvas.surface(cavity.grown(0.4), 0.85)
+        canvas.reflect(wall, canvas.vary(175, 0.2), 1 - 0.5 * ramp(wall.z, 2, 5), matt=0.06, gloss=6, patchy=0.25)
     choroid = canvas.tube(_placed(canvas, _CHOROID, side) * widened, rough_mm=0.3)
-    canvas.fill(choroid, canvas.vary(160), Structure.CHOROID_PLEXUS, soft_mm=1, mottled=0.1)
+    canvas.fill(choroid, canvas.vary(150), Structure.CHOROID_PLEXUS, soft_mm=1, mottled=0.1)
 
 
 def _paint_cavum(canvas: Canvas, width_mm: float) -> None:
     rows = _placed(canvas, _CAVUM, 0) * (1, 1, 1, width_mm / 2, 1, 1)
     cavum = canvas.tube(rows, rough_mm=0.08)
     canvas.fill(cavum, _FLUID + 4, Structure.CSP)
-    leaves = canvas.surface(cavum.grown(0.3), 0.8)
-    canvas.reflect(leaves, canvas.vary(200), 0.4 + 0.6 * ramp(leaves.y, 2, 10), matt=0.2, gloss=3)
+    leaves = canvas.surface(cavum.grown(0.45), 0.85)
+    canvas.reflect(leaves, canvas.vary(205, 0.2), 0.3 + 0.7 * ramp(leaves.y, 2, 10), matt=0.22, gloss=3)

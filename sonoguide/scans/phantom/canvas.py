@@ -53,9 +53,10 @@ class Canvas:
         self.loss = np.zeros(shape, np.float32)  # of the logarithm of the greys behind, per millimetre
         self.ringing = np.zeros(shape, np.float32)  # haze shed onto what lies behind, per millimetre
         self.structures = np.zeros(shape, np.uint8)
-        self.mottle = smooth_noise(rng, shape, (2.2 / step_mm, 3.4 / step_mm, 3.4 / step_mm))
+        self.mottle = smooth_noise(rng, shape, (1.3 / step_mm, 3.2 / step_mm, 3.2 / step_mm))  # varies greys
+        self.wobble = smooth_noise(rng, shape, (4.5 / step_mm,) * 3)  # varies shapes
         # The curved probe's centre, from which every ray starts.
-        self.apex = (-rng.uniform(80, 130) * np.array([1, rng.normal(0, 0.09), rng.normal(0, 0.1)])).tolist()
+        self.apex = (-rng.uniform(75, 125) * np.array([1, rng.normal(0, 0.09), rng.normal(0, 0.08)])).tolist()
 
     def vary(self, value: float, share: float = 0.12) -> float:
         """`value`, more or less."""
@@ -69,10 +70,10 @@ class Canvas:
         """x, y and z in a box, shaped to broadcast."""
         return np.ix_(*(axis[part] for axis, part in zip(self.axes, box, strict=True)))
 
-    def ellipsoid(self, centre: ArrayLike, radii: ArrayLike, rough_mm: float = 0.15) -> Shape:
+    def ellipsoid(self, centre: ArrayLike, radii: ArrayLike, rough_mm: float = 0.25) -> Shape:
         return self.blobs(np.concatenate([centre, radii])[None], rough_mm)
 
-    def tube(self, knots: ArrayLike, rough_mm: float = 0.15) -> Shape:
+    def tube(self, knots: ArrayLike, rough_mm: float = 0.25) -> Shape:
         """An ellipsoid swept through rows of (x, y, z, and three radii)."""
         path = np.asarray(knots, float)
         strides = np.linalg.norm(np.diff(path[:, :3], axis=0) / (path[1:, 3:] + path[:-1, 3:]) * 2, axis=1)
@@ -82,7 +83,7 @@ class Canvas:
         path[1:-1] = (path[:-2] + 2 * path[1:-1] + path[2:]) / 4
         return self.blobs(path, rough_mm)
 
-    def blobs(self, ellipsoids: ArrayLike, rough_mm: float = 0.15) -> Shape:
+    def blobs(self, ellipsoids: ArrayLike, rough_mm: float = 0.25) -> Shape:
         """The union of ellipsoids, given as rows of (x, y, z, and three radii)."""
         rows = np.asarray(ellipsoids, np.float32)
         centres, radii = rows[:, :3], rows[:, 3:]
@@ -95,7 +96,7 @@ class Canvas:
             x, y, z = (((at - c) / r) ** 2 for at, c, r in zip(self.coordinates(own), centre, radius, strict=True))
             part = squared[within(own, box)]
             np.minimum(part, x + (y + z), out=part)
-        return Shape(box, (np.sqrt(squared) - 1) * thinnest + rough_mm * self.mottle[box])
+        return Shape(box, (np.sqrt(squared) - 1) * thinnest + rough_mm * self.wobble[box])
 
     def fill(
         self,
@@ -136,18 +137,18 @@ class Canvas:
     def reflect(
         self,
         surface: Surface,
-        grey: float,
+        grey: Floats | float,
         where: Floats | float = 1.0,
         *,
         matt: float = 0.1,
         gloss: int = 4,
-        patchy: float = 0.16,
+        patchy: float = 0.2,
     ) -> None:
         """Brighten a surface: fully where it faces the beam, and by the share `matt` where the beam grazes it."""
         flat = self.grey.ravel()
         under = flat.take(surface.voxels)
         strength = surface.cover * where * (matt + (1 - matt) * surface.facing**gloss)
-        bright = grey * (1 + patchy * self.mottle.take(surface.voxels))
+        bright = grey * (1 + patchy * (0.9 * self.mottle.take(surface.voxels) + 0.4 * self.wobble.take(surface.voxels)))
         flat[surface.voxels] = under + strength * np.maximum(bright - under, 0)
 
 

@@ -12,9 +12,11 @@ from sonoguide.scans.phantom.canvas import Canvas
 def scan_canvas(canvas: Canvas, voxel_mm: float) -> Pixels:
     """The volume that a curved probe at the canvas's apex would record. It works plane by plane, down the beam."""
     rng = canvas.rng
-    width = rng.uniform(0.45, 0.75) / voxel_mm * np.array([1, rng.uniform(1.1, 1.6)])  # of the beam in y and z, voxels
-    haze_grey, floor_grey = rng.uniform(30, 58), rng.uniform(4, 18)
-    graininess, gain, slope, gamma = rng.uniform((0.09, 0.88, -0.1, 0.95), (0.2, 1.12, 0.3, 1.2)).tolist()
+    width = rng.uniform(0.4, 0.7) / voxel_mm * np.array([1, rng.uniform(1.1, 1.6)])  # of the beam in y and z, voxels
+    haze_grey, floor_grey = rng.uniform(50, 90), rng.uniform(4, 16)
+    graininess, gain, slope, gamma = rng.uniform((0.055, 0.9, -0.05, 1.0), (0.14, 1.15, 0.22, 1.25)).tolist()
+    veil = rng.uniform(0.2, 0.8)  # how far the haze also dims what lies in it
+    side_lobes = rng.uniform(0.03, 0.15)
     levels = np.arange(512) / 255
     tone = (255 * np.tanh((1.12 * levels**gamma) ** 2) ** 0.5 + 0.5).astype(np.uint8)  # whites saturate softly
 
@@ -23,9 +25,16 @@ def scan_canvas(canvas: Canvas, voxel_mm: float) -> Pixels:
     for i, ((lit, haze), grain) in enumerate(planes):
         depth = 2 * i / len(voxels) - 1
         blur_y, blur_z = (width * (1 + 0.25 * depth)).tolist()
-        power = cv2.GaussianBlur((canvas.grey[i] * lit) ** 2, (0, 0), sigmaX=blur_z, sigmaY=blur_y)
-        grey = np.sqrt(power + (haze * haze_grey) ** 2 + floor_grey**2) * (gain * (1 + slope * depth))
-        grey += (np.minimum(grey, 130) + 22) * graininess * grain
+        power = cv2.GaussianBlur(
+            (canvas.grey[i] * lit) ** 2 / (1 + haze**2 * veil), (0, 0), sigmaX=blur_z, sigmaY=blur_y
+        )
+        power += side_lobes * (cv2.blur(power, (13, 11)) - power)
+        grey = np.sqrt(
+            np.abs(power)
+            + (haze * haze_grey * (1 + 0.05 * canvas.mottle[i] + 0.04 * canvas.wobble[i])) ** 2
+            + floor_grey**2
+        ) * (gain * (1 + slope * depth))
+        grey += (np.minimum(grey, 110) + 25) * graininess * grain
         voxels[i] = tone.take(grey.astype(np.intp), mode="clip")
     return voxels
 
@@ -34,16 +43,16 @@ def _rays(canvas: Canvas) -> Iterator[tuple[Floats, Floats]]:
     """For each plane of constant x, the share of the beam that reaches it and the reverberation that it carries."""
     step, (_, rows, cols) = canvas.step_mm, canvas.shape
     apex_y, apex_z = ((canvas.apex[n] - float(canvas.axes[n][0])) / step for n in (1, 2))
-    fading = float(np.exp(-step / canvas.vary(16, 0.25)))
+    fading = float(np.exp(-step / canvas.vary(15, 0.2)))
     lost, haze = np.zeros((2, rows, cols), np.float32)
     for x, loss, ringing in zip(canvas.axes[0].tolist(), canvas.loss, canvas.ringing, strict=True):
         lit = np.exp(-lost)
-        yield lit, haze
+        yield lit, np.maximum(1.15 * haze - 0.25, 0)  # its tail falls below what the display shows
         spread = step / (x - canvas.apex[0])
         onward = np.array([[1 + spread, 0, -spread * apex_z], [0, 1 + spread, -spread * apex_y]])
         lost, haze = (
             cv2.warpAffine(carried, onward, (cols, rows), borderMode=cv2.BORDER_REPLICATE)
-            for carried in (lost * 0.996 + loss * step, haze * fading + ringing * lit * step)
+            for carried in (lost * 0.997 + loss * step, haze * fading + ringing * lit * step)
         )
 
 
