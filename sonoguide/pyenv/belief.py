@@ -1,0 +1,173 @@
+"""Where the probe is in the head, given every frame and move so far.
+
+Each probe has two Kalman filters, one for each twin. Both describe the side that the pose model first answered; the
+second sees every move mirrored through the image plane, so its pose's twin is its real claim. Each filter also
+estimates the pose model's error on this fetus, which is why standing still adds nothing and a change of view does.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sonoguide.geometry import Bools, Floats, cross_matrix, move_from_vector, twin
+from sonoguide.pyenv import kalman
+from sonoguide.pyenv.error_model import ErrorModel, PlaneFrame, channel_errors, plane_frame, shipped_error_model
+from sonoguide.pyenv.kalman import FIELD, LOCAL, SHARE, STATES, WILD_SURPRISE
+
+if TYPE_CHECKING:
+    from sonoguide.pose_model.model import Located
+
+MAX_LOG_ODDS = 10.0  # so that a wrong verdict on the twins can be overturned in a few frames
+_MAX_EVIDENCE = 4.0  # from one frame
+_WILD_FRAMES_TO_RESTART = 2
+_BLIND_FRAMES_TO_FORGET = 8
+_MIRRORS = np.array([[1.0, 1, 1, 1, 1, 1], [1, 1, -1, -1, -1, 1]])  # of a move vector, for each filter
+_FLIPPED_BY_TWIN = np.array([[1, 1, 0, 1 / 30**2], [0, 0, 1, 0], [0, 0, 1, 0]])  # 30 mm weighs as much as a radian
+
+# Standard deviations, for a frame, of a shift in mm and a turn in degrees on each axis.
+_UNKNOWN_POSE = (20.0, 40.0)
+_TRACKER_NOISE = (0.02, 0.04)
+_HAND_TREMBLE = (0.3, 0.5)
+_FETAL_DRIFT = (0.06, 0.12)
+_SHARE_MEAN, _SHARE_SD, _SHARE_WANDER, _SHARE_SCATTER = 0.6, 0.35, 0.03, 0.2
+_SHARE_RANGE = (0.01, 1.2)
+
+
+def _variances(sds: tuple[float, float]) -> Floats:
+    return np.repeat(sds, 3) ** 2
+
+
+def shift_at(points_mm: Floats) -> Floats:
+    """Matrices (..., 6, 6) that turn a small motion about the origin into the same motion about each point."""
+    matrices = np.broadcast_to(np.eye(6), (*points_mm.shape[:-1], 6, 6)).copy()
+    matrices[..., :3, 3:] = cross_matrix(np.radians(-points_mm))
+    return matrices
+
+
+def in_axes(axes: Floats, motions: Floats) -> Floats:
+    """Motions (..., 6, K) with their shifts and turns both given along the columns of `axes` (..., 3, 3)."""
+    halves = motions.reshape(*motions.shape[:-2], 2, 3, motions.shape[-1])
+    return (axes.mT[..., None, :, :] @ halves).reshape(motions.shape)
+
+
+class Belief:
+    """The beliefs of `count` probes. `rows` is always an array of their indices."""
+
+    def __init__(self, count: int, errors: ErrorModel | None = None, *, fetus_moves: bool = False) -> None:
+        self.errors = errors or shipped_error_model()
+        self.poses = np.empty((count, 2, 4, 4))
+        self.means = np.empty((count, 2, STATES))
+        self.covariances = np.empty((count, 2, STATES, STATES))
+        self.explored = np.empty((count, 2, 2, 3))  # the least and the most of each plane's height, pitch and roll
+        self.log_odds = np.empty(count)  # for the first filter
+        self.blind_frames = np.empty(count, int)  # since the head was last seen
+        self._size_sums = np.empty((count, 2))
+        self._upward = np.empty((count, 2))
+        self._wild_frames = np.empty((count, 2), int)
+        self._drift = _variances(_FETAL_DRIFT) * fetus_moves
+        self.reset(np.arange(count))
+
+    def reset(self, rows: np.ndarray) -> None:
+        self.poses[rows] = np.eye(4)
+        self.means[rows] = _SHARE_MEAN * (np.arange(STATES) == SHARE)
+        variances = np.empty(STATES)
+        variances[:SHARE], variances[SHARE] = _variances(_UNKNOWN_POSE), _SHARE_SD**2
+        variances[LOCAL:FIELD], variances[FIELD:] = self.errors.local**2, self.errors.field.ravel() ** 2
+        self.covariances[rows] = np.diag(variances)
+        self.explored[rows] = np.array([np.inf, -np.inf])[:, None]
+        self.log_odds[rows], self._wild_frames[rows], self._upward[rows] = 0, 0, 1
+        self.blind_frames[rows] = _BLIND_FRAMES_TO_FORGET
+        self._size_sums[rows] = 1e-9
+
+    @property
+    def found(self) -> Bools:
+        """Whether the head has been seen lately enough for the poses to mean anything."""
+        return self.blind_frames < _BLIND_FRAMES_TO_FORGET
+
+    @property
+    def size(self) -> Floats:
+        return self._size_sums[:, 0] / self._size_sums[:, 1]
+
+    def update(self, rows: np.ndarray, located: "Located", moves: Floats, tracked: Bools) -> None:
+        """Take a frame for each row, and the move vectors (N, 6) since the last: made if `tracked`, else advised."""
+        seen = located.is_brain
+        doubt = self.errors.doubt(located.sigma_mm, located.sigma_deg).astype(float)
+        advised, noise, made = self._move(rows, moves, tracked)
+
+        wild = self._wild_frames[rows].min(1) >= _WILD_FRAMES_TO_RESTART
+        if (afresh := seen & (wild | ~self.found[rows])).any():
+            self._restart(rows[afresh], located.poses[afresh])
+            advised[afresh] = 0
+        poses, upward = self.poses[rows], self._upward[rows]
+        self._upward[rows] = upward = np.where(upward * poses[..., 2, 2] < -0.7, -upward, upward)
+        frame = plane_frame(poses, upward)
+        residuals = channel_errors(_on_side_of(located.poses[:, None], poses), poses, frame)
+        by_pose = in_axes(frame.axes, shift_at(frame.anchor_mm))
+        tilted_deg = np.hypot(made[..., 3], made[..., 4])
+        travel = np.hypot(made[..., 2] / self.errors.reach_mm, tilted_deg / self.errors.reach_deg)
+        share_sd = _SHARE_WANDER * (~tracked & moves.any(-1))
+        surprise, likelihood = scores = np.zeros((2, len(rows), 2))
+        kalman.advance(
+            rows, self.means, self.covariances, advised, noise, np.exp(-travel), share_sd, seen,
+            residuals, by_pose, frame.terms, doubt, self.errors.local, self.errors.white, scores,
+        )  # fmt: skip
+        self.poses[rows] = move_from_vector(self.means[rows, :, :SHARE]) @ poses
+        self.means[rows, :, :SHARE] = 0
+        self.means[rows, :, SHARE] = np.clip(self.means[rows, :, SHARE], *_SHARE_RANGE)
+
+        self._wild_frames[rows] = np.where(seen[:, None], (self._wild_frames[rows] + 1) * (surprise > WILD_SURPRISE), 0)
+        self.blind_frames[rows] = np.where(seen, 0, self.blind_frames[rows] + 1)
+        usable = seen & (surprise.min(1) <= WILD_SURPRISE)
+        weight = usable / doubt**2
+        self._size_sums[rows] = 0.99 * self._size_sums[rows] + np.stack([weight * located.size, weight], axis=1)
+        self._note_explored(rows[usable], frame, usable)
+        self._weigh_twins(rows, usable * (likelihood[:, 0] - likelihood[:, 1]))
+
+    def _move(self, rows: np.ndarray, moves: Floats, tracked: Bools) -> tuple[Floats, Floats, Floats]:
+        """Move the poses. Returns, in the head frame, the advice and the noise's covariance; and the moves assumed."""
+        moves, tracked = moves[:, None] * _MIRRORS, tracked[:, None, None]
+        share = self.means[rows, :, SHARE, None]
+        made = np.where(tracked, 1, share) * moves
+        before = self.poses[rows]
+        self.poses[rows] = after = before @ move_from_vector(made)
+        to_origin = shift_at(-after[..., :3, 3])
+        unsteady = np.where(tracked, _variances(_TRACKER_NOISE), _variances(_HAND_TREMBLE))
+        noise = (to_origin * unsteady[..., None, :]) @ to_origin.mT + np.diag(self._drift)
+        if tracked.all():
+            return np.zeros(moves.shape), noise, made
+        advised = to_origin @ in_axes(before[..., :3, :3].mT, (moves * ~tracked)[..., None])
+        scatter = advised * _SHARE_SCATTER * (share[..., None] + 0.1)
+        return advised[..., 0], noise + scatter * scatter.mT, made
+
+    def _restart(self, rows: np.ndarray, poses: Floats) -> None:
+        """Start again from these poses, keeping what is known of this fetus and this hand, and a hint of the side."""
+        known = np.isfinite(self.explored[rows, 0, 0, 0])
+        poses = np.where(known[:, None, None, None], _on_side_of(poses[:, None], self.poses[rows]), poses[:, None])
+        self.poses[rows], self._upward[rows] = poses, np.copysign(1, poses[..., 2, 2])
+        self.covariances[rows, :, :SHARE] = self.covariances[rows, :, :, :SHARE] = 0
+        self.covariances[rows, :, :SHARE, :SHARE] = np.diag(_variances(_UNKNOWN_POSE))
+        self.log_odds[rows] = np.clip(self.log_odds[rows], -1, 1)
+        self._wild_frames[rows] = 0
+
+    def _note_explored(self, rows: np.ndarray, frame: PlaneFrame, where: Bools) -> None:
+        views = frame.terms[where, :, 1:]
+        self.explored[rows, :, 0] = np.minimum(self.explored[rows, :, 0], views)
+        self.explored[rows, :, 1] = np.maximum(self.explored[rows, :, 1], views)
+
+    def _weigh_twins(self, rows: np.ndarray, evidence: Floats) -> None:
+        """A filter that has lost outright starts again from the winner, ready for the fetus to turn over."""
+        log_odds = self.log_odds[rows] + np.clip(evidence, -_MAX_EVIDENCE, _MAX_EVIDENCE)
+        self.log_odds[rows] = np.clip(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS)
+        decided = np.abs(log_odds) > MAX_LOG_ODDS
+        rows, winner = rows[decided], (log_odds[decided] < 0).astype(int)
+        for state in (self.poses, self.means, self.covariances, self.explored, self._upward, self._wild_frames):
+            state[rows, 1 - winner] = state[rows, winner]
+
+    def likelier(self, rows: np.ndarray) -> np.ndarray:
+        """The index of the filter that leads in each row."""
+        return (self.log_odds[rows] < 0).astype(int)
+
+
+def _on_side_of(found: Floats, poses: Floats) -> Floats:
+    """Each found pose or its twin, whichever is nearer `poses`. Near the midline plane only the centre can tell."""
+    return twin(found, (found[..., :3, :] * poses[..., :3, :] * _FLIPPED_BY_TWIN).sum((-2, -1)) < 0)

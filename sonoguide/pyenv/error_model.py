@@ -1,0 +1,98 @@
+"""How the pose model errs on a fetus that it has not seen.
+
+An error has six channels: the shift (mm) of the point of the plane nearest the head's origin, and the turn (degrees),
+each along three axes that follow the plane: across the head, along it, and the normal. It is the sum of three parts:
+
+field   one for each fetus, and linear in the plane's height, pitch and roll
+local   smooth, and unrelated between planes that are further apart than `reach_mm` or `reach_deg`
+white   new in each frame
+"""
+
+import json
+from dataclasses import dataclass, fields
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sonoguide.files import SonoguideError, StrPath, written_whole
+from sonoguide.geometry import Floats, transform_points, vector_from_rotation
+
+FIELD_TERMS = 4  # constant, height, pitch, roll
+
+_VERSION = 1
+_HEIGHT_UNIT_MM = 15.0
+_SLOPE_UNIT = 0.5  # the sine of 30 degrees
+
+
+class PlaneFrame(NamedTuple):
+    """What errors are measured against. It does not depend on how the picture is turned or slid in its plane."""
+
+    axes: Floats  # (..., 3, 3): the head's axes, turned the shortest way to put z on the normal
+    anchor_mm: Floats  # (..., 3): the point of the plane nearest the head's origin
+    terms: Floats  # (..., FIELD_TERMS)
+
+
+def plane_frame(poses: Floats, upward: Floats | None = None) -> PlaneFrame:
+    """`upward` is the sign that turns each normal towards the crown, for callers that keep it steady along a path."""
+    upward = np.copysign(1, poses[..., 2, 2]) if upward is None else upward
+    normal = poses[..., :3, 2] * upward[..., None]
+    halfway = normal + np.array([0, 0, 1])
+    axes = np.eye(3) - halfway[..., :, None] * (halfway / halfway[..., 2:])[..., None, :]
+    axes[..., 2] = normal
+    height_mm = np.vecdot(normal, poses[..., :3, 3])
+    terms = np.ones((*height_mm.shape, FIELD_TERMS))
+    terms[..., 1] = height_mm / _HEIGHT_UNIT_MM
+    terms[..., 2:] = normal[..., 1::-1] / _SLOPE_UNIT
+    return PlaneFrame(axes, normal * height_mm[..., None], terms)
+
+
+def channel_errors(found: Floats, poses: Floats, frame: PlaneFrame) -> Floats:
+    """The six channels (..., 6) of the difference between found poses and `poses`, whose frame is given."""
+    in_image = (frame.anchor_mm - poses[..., :3, 3])[..., None, :] @ poses[..., :3, :3]
+    shift = transform_points(found, in_image)[..., 0, :] - frame.anchor_mm
+    turn = vector_from_rotation(found[..., :3, :3] @ poses[..., :3, :3].mT)
+    return (np.stack([shift, turn], axis=-2) @ frame.axes).reshape(*shift.shape[:-1], 6)
+
+
+@dataclass(frozen=True)
+class ErrorModel:
+    """Standard deviations of each part, for a frame with the usual uncertainty. Others scale `local` and `white`."""
+
+    field: Floats  # (6, FIELD_TERMS)
+    local: Floats  # (6,)
+    white: Floats  # (6,)
+    reach_mm: float
+    reach_deg: float
+    usual_sigma_mm: float
+    usual_sigma_deg: float
+
+    @classmethod
+    def load(cls, path: StrPath) -> "ErrorModel":
+        stored = json.loads(Path(path).read_bytes())
+        if stored.pop("version", None) != _VERSION:
+            raise SonoguideError(f"{path} is not an error model of version {_VERSION}")
+        return cls(**{name: np.array(value) if isinstance(value, list) else value for name, value in stored.items()})
+
+    def save(self, path: StrPath, *, replace: bool = False) -> None:
+        stored = {"version": _VERSION} | {f.name: np.round(getattr(self, f.name), 3).tolist() for f in fields(self)}
+        lines = ",\n".join(f'  "{name}": {json.dumps(value)}' for name, value in stored.items())
+        with written_whole(path, replace=replace) as partial:
+            partial.write_text("{\n" + lines + "\n}\n", encoding="utf-8")
+
+    @property
+    def reach_in_terms(self) -> Floats:
+        """The local part's reach along each of a frame's terms."""
+        slope = np.radians(self.reach_deg) / _SLOPE_UNIT
+        return np.array([np.inf, self.reach_mm / _HEIGHT_UNIT_MM, slope, slope])
+
+    def doubt(self, sigma_mm: Floats, sigma_deg: Floats) -> Floats:
+        """How many times the usual a frame's errors are expected to be, from the pose model's own uncertainty."""
+        return np.clip(np.sqrt(sigma_mm / self.usual_sigma_mm * sigma_deg / self.usual_sigma_deg), 0.8, 20.0)
+
+
+@cache
+def shipped_error_model() -> ErrorModel:
+    return ErrorModel.load(str(files(__package__) / "error_model.json"))

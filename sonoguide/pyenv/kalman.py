@@ -1,0 +1,175 @@
+"""The Kalman step of the belief, compiled.
+
+A filter's state is the error of its pose in the head frame (shift in mm, turn in degrees), the share of the advice
+that the hand makes, and the local and field parts of the pose model's error (see `error_model`). In the head frame a
+known move leaves the pose's error as it was, so predicting costs almost nothing.
+"""
+
+import numpy as np
+
+from sonoguide.geometry import Floats
+from sonoguide.pyenv.error_model import FIELD_TERMS
+from sonoguide.scans.kernel import kernel
+
+SHARE, LOCAL, FIELD = 6, 7, 13  # where each part starts; the pose comes first
+STATES = FIELD + 6 * FIELD_TERMS
+
+JERK_MM, JERK_DEG = 2.5, 5.0  # on each axis
+_LOG_ODDS_JERK, _LOG_ODDS_POOR = -6.0, -3.0
+_POOR_VARIANCE = 6.0  # of a poor frame, in times the local and white variance of a good one
+_PLAIN_SURPRISE = 8.0  # squared standard deviations, below which neither a jerk nor a poor frame is considered
+WILD_SURPRISE = 30.0  # and above which, even allowing for them, a frame is not used
+
+
+@kernel
+def predict(
+    mean: Floats, covariance: Floats, advised: Floats, noise: Floats, kept: float, local_sd: Floats, share_sd: float
+) -> None:
+    """`advised` (6,) is the pose's change for each unit of share; `kept` is the correlation left in the local part."""
+    for i in range(6):
+        for j in range(STATES):
+            covariance[i, j] += advised[i] * covariance[SHARE, j]
+            covariance[LOCAL + i, j] *= kept
+    for j in range(STATES):
+        for i in range(6):
+            covariance[j, i] += advised[i] * covariance[j, SHARE]
+            covariance[j, LOCAL + i] *= kept
+    for i in range(6):
+        mean[LOCAL + i] *= kept
+        covariance[LOCAL + i, LOCAL + i] += (1 - kept**2) * local_sd[i] ** 2
+        for j in range(6):
+            covariance[i, j] += noise[i, j]
+    covariance[SHARE, SHARE] += share_sd**2
+
+
+@kernel
+def _project(covariance: Floats, by_pose: Floats, terms: Floats, doubt: float, across: Floats, spread: Floats) -> None:
+    """across = H P and spread = H P H', where each row of H has a pose part, one local state and its field terms."""
+    for c in range(6):
+        for j in range(STATES):
+            total = doubt * covariance[LOCAL + c, j]
+            for i in range(6):
+                total += by_pose[c, i] * covariance[i, j]
+            for k in range(FIELD_TERMS):
+                total += terms[k] * covariance[FIELD + c * FIELD_TERMS + k, j]
+            across[c, j] = total
+        for d in range(6):
+            spread[c, d] = _bias(across[c], d, terms, doubt)
+            for i in range(6):
+                spread[c, d] += by_pose[d, i] * across[c, i]
+
+
+@kernel
+def _bias(state: Floats, channel: int, terms: Floats, doubt: float) -> float:
+    total = doubt * state[LOCAL + channel]
+    for k in range(FIELD_TERMS):
+        total += terms[k] * state[FIELD + channel * FIELD_TERMS + k]
+    return total
+
+
+@kernel
+def _whiten(spread: Floats, extra: Floats, jerk: float, innovation: Floats, lower: Floats) -> tuple[float, float]:
+    """Factor spread + diag(extra + jerk variance) into lower[:6], and whiten the innovation into lower[6].
+
+    Returns the squared length of the result and the log likelihood.
+    """
+    surprise, volume = 0.0, 1.0
+    for i in range(7):
+        for j in range(min(i + 1, 6)):
+            total = spread[i, j] if i < 6 else innovation[j]
+            for k in range(j):
+                total -= lower[i, k] * lower[j, k]
+            if i == j:
+                lower[i, i] = np.sqrt(total + extra[i] + jerk * (JERK_MM if i < 3 else JERK_DEG) ** 2)
+            else:
+                lower[i, j] = total / lower[j, j]
+    for i in range(6):
+        surprise += lower[6, i] ** 2
+        volume *= lower[i, i]
+    return surprise, -surprise / 2 - np.log(volume)
+
+
+@kernel
+def correct(
+    mean: Floats,
+    covariance: Floats,
+    residual: Floats,
+    by_pose: Floats,
+    terms: Floats,
+    doubt: float,
+    local_sd: Floats,
+    white_sd: Floats,
+    scratch: Floats,
+) -> tuple[float, float]:
+    """Fuse one frame, which may be good, poor, or the first after a jerk. Returns its surprise and log likelihood."""
+    across, spread, lower, innovation, good, poor = (
+        scratch[:6], scratch[6:12], scratch[12:19], scratch[19], scratch[20], scratch[21],
+    )  # fmt: skip
+    _project(covariance, by_pose, terms, doubt, across, spread)
+    for c in range(6):
+        innovation[c] = residual[c] - _bias(mean, c, terms, doubt)
+        good[c] = (doubt * white_sd[c]) ** 2
+        poor[c] = _POOR_VARIANCE * (good[c] + (doubt * local_sd[c]) ** 2)
+    surprise, as_good = _whiten(spread, good, 0.0, innovation, lower)
+    likelihood = as_good
+    if surprise > _PLAIN_SURPRISE:
+        poor_surprise, as_poor = _whiten(spread, poor, 0.0, innovation, lower)
+        jerk_surprise, as_jerk = _whiten(spread, good, 1.0, innovation, lower)
+        as_poor, as_jerk = as_poor + _LOG_ODDS_POOR, as_jerk + _LOG_ODDS_JERK
+        likelihood = np.logaddexp(as_good, np.logaddexp(as_poor, as_jerk))
+        surprise = min(surprise, poor_surprise, jerk_surprise)
+        if surprise > WILD_SURPRISE:
+            return surprise, likelihood
+        for c in range(6):
+            good[c] += np.exp(as_poor - likelihood) * poor[c]
+            covariance[c, c] += np.exp(as_jerk - likelihood) * (JERK_MM if c < 3 else JERK_DEG) ** 2
+        _project(covariance, by_pose, terms, doubt, across, spread)
+        _whiten(spread, good, 0.0, innovation, lower)
+    for c in range(6):
+        for d in range(c):
+            factor = lower[c, d]
+            for j in range(STATES):
+                across[c, j] -= factor * across[d, j]
+        factor, whitened = 1 / lower[c, c], lower[6, c]
+        for j in range(STATES):
+            across[c, j] *= factor
+            mean[j] += across[c, j] * whitened
+    for i in range(STATES):
+        a, b, c_, d_, e, f = across[0, i], across[1, i], across[2, i], across[3, i], across[4, i], across[5, i]
+        for j in range(STATES):
+            covariance[i, j] -= (
+                a * across[0, j] + b * across[1, j] + c_ * across[2, j]
+                + d_ * across[3, j] + e * across[4, j] + f * across[5, j]
+            )  # fmt: skip
+    return surprise, likelihood
+
+
+@kernel
+def advance(
+    rows: np.ndarray,
+    means: Floats,
+    covariances: Floats,
+    advised: Floats,
+    noise: Floats,
+    kept: Floats,
+    share_sd: Floats,
+    seen: np.ndarray,
+    residuals: Floats,
+    by_pose: Floats,
+    terms: Floats,
+    doubt: Floats,
+    local_sd: Floats,
+    white_sd: Floats,
+    scores: Floats,
+) -> None:
+    """Predict, and correct where `seen`, both filters of each row. `scores` gets surprises and log likelihoods."""
+    scratch = np.empty((22, STATES))
+    for n in range(len(rows)):
+        for side in range(2):
+            mean, covariance = means[rows[n], side], covariances[rows[n], side]
+            predict(mean, covariance, advised[n, side], noise[n, side], kept[n, side], local_sd, share_sd[n])
+            if seen[n]:
+                scores[0, n, side], scores[1, n, side] = correct(
+                    mean, covariance, residuals[n, side], by_pose[n, side], terms[n, side], doubt[n],
+                    local_sd, white_sd, scratch,
+                )  # fmt: skip
