@@ -5,10 +5,12 @@ import numpy as np
 from sonoguide.geometry import Bools, Floats
 from sonoguide.pyenv.observation import ACTION_SIZE, IN_VIEW, NEXT_STEP, STEP, STOP
 
+PLANE_ACTIONS = 8
+
 _GAIN = 0.9
 
 
-def believed_on_target(observations: Floats, offset_mm: float = 0.5, tilt_deg: float = 1.0) -> Bools:
+def believed_on_target(observations: Floats, offset_mm: float = 0.5, tilt_deg: float = 1.2) -> Bools:
     """Whether the head is in view and the belief puts the image this near the target, framed and level."""
     step = observations[:, NEXT_STEP] * STEP
     near = (np.abs(step[:, 2]) < offset_mm) & (np.hypot(step[:, 3], step[:, 4]) < tilt_deg)
@@ -26,6 +28,19 @@ def still(observations: Floats) -> Floats:
 def proportional(observations: Floats) -> Floats:
     """Go straight to the believed target, and stop there."""
     return np.column_stack([_GAIN * observations[:, NEXT_STEP], believed_on_target(observations)])
+
+
+def plane_actions(observations: Floats, choices: np.ndarray) -> Floats:
+    """The literature's eight actions, as continuous ones: forwards or back along n, or about u, v or n.
+
+    They can neither frame the picture nor stop, so the controller does both. Steps shrink as the target nears.
+    """
+    actions = np.zeros((len(observations), ACTION_SIZE))
+    step = observations[:, NEXT_STEP]
+    length = np.clip(0.7 * np.abs(step[:, 2:]).max(1), 0.1, 1)
+    actions[np.arange(len(choices)), 2 + choices // 2] = length * (1 - 2 * (choices % 2))
+    actions[:, :2], actions[:, STOP] = 0.3 * step[:, :2], believed_on_target(observations)
+    return actions
 
 
 BASELINES = {"still": still, "proportional": proportional}

@@ -79,18 +79,18 @@ class Guide:
             raise SonoguideError(f"a guide takes one grey image (rows, cols) at a time, not shape {image.shape}")
         return self.step_located(self.model.locate(image[None], mm_per_pixel), moved)
 
-    def step_located(self, located: "Located", moved: ArrayLike | None = None) -> Advice:
-        """`step`, for one image that `PoseModel.locate` has already placed."""
+    def step_located(
+        self, located: "Located", moved: ArrayLike | None = None, asked: ArrayLike | None = None
+    ) -> Advice:
+        """`step`, for one image that `PoseModel.locate` has already placed.
+
+        If the hand was shown something other than the last advice, such as one motion at a time, that move is `asked`.
+        """
         if np.shape(located.poses) != (1, 4, 4):
             raise SonoguideError(f"a guide takes one located image at a time, not poses {np.shape(located.poses)}")
-        made = self._advised
-        if moved is not None:
-            if (move := as_rigid(moved, "moved")).shape != (4, 4):
-                raise SonoguideError(f"moved must be one 4 x 4 move, not of shape {move.shape}")
-            made = vector_from_move(move)[None]
-        observation, estimate = self._observer.observe(
-            _ONE, located, self._advised, made, np.array([moved is not None])
-        )
+        advised = self._advised if asked is None else _move_vector(asked, "asked")
+        made = advised if moved is None else _move_vector(moved, "moved")
+        observation, estimate = self._observer.observe(_ONE, located, advised, made, np.array([moved is not None]))
         self._advised, stops = read_actions(self._policy(observation))
         in_view = bool(estimate.in_view[0])
         sigma_mm, sigma_deg = _RADIUS_PER_RMS * np.linalg.norm(estimate.sigma.reshape(2, 3), axis=1)
@@ -106,3 +106,9 @@ class Guide:
             sigma_mm=float(sigma_mm),
             sigma_deg=float(sigma_deg),
         )
+
+
+def _move_vector(move: ArrayLike, name: str) -> Floats:
+    if (matrix := as_rigid(move, name)).shape != (4, 4):
+        raise SonoguideError(f"{name} must be one 4 x 4 move, not of shape {matrix.shape}")
+    return vector_from_move(matrix[None])
