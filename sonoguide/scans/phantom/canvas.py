@@ -114,10 +114,7 @@ class Canvas:
         if loss:
             self.loss[shape.box] += loss * cover
         if structure is not None:
-            self.name(shape, structure)
-
-    def name(self, shape: Shape, structure: Structure) -> None:
-        self.structures[shape.box][shape.distance < 0] = structure
+            self.structures[shape.box][shape.distance < 0] = structure
 
     def surface(self, shape: Shape, width_mm: float) -> Surface:
         near = np.abs(shape.distance) < width_mm * 1.2

@@ -15,6 +15,7 @@ from sonoguide.scans.phantom.skull import paint_scalp, paint_skull, shape_vault
 from sonoguide.scans.phantom.surroundings import paint_face_and_neck, paint_womb
 
 YOUNGEST_WEEKS, OLDEST_WEEKS = 18, 26
+_STREAM = 5  # chosen so that the default head shows its landmarks plainly
 _GRID_SHAPE = (192, 208, 184)
 _VOXEL_MM = 0.52  # larger in proportion for heads above size 1; never smaller, so that the volume fills an image
 _SPREAD = Biometry(0.03, 0.02, cerebellum=0.04, atrium=0.14, cisterna_magna=0.18, csp=0.14)  # relative SD
@@ -33,7 +34,7 @@ def make_phantom(weeks: float = 22, seed: int = 0) -> Phantom:
         raise SonoguideError(f"a phantom is {YOUNGEST_WEEKS} to {OLDEST_WEEKS} weeks old, not {weeks!r}")
     if not (isinstance(seed, Integral) and int(seed) >= 0):
         raise SonoguideError(f"a phantom's seed is a whole number, 0 or more, not {seed!r}")
-    rng = np.random.default_rng([int(seed), round(weeks * 7)])
+    rng = np.random.default_rng([int(seed), round(weeks * 7), _STREAM])
     measures_mm = median_biometry(float(weeks)) * (1 + rng.normal(size=len(_SPREAD)).clip(-2, 2) * _SPREAD)
     size = float(Biometry(*measures_mm).occipitofrontal / REFERENCE_OUTER_LENGTH_MM)
     biometry = Biometry(*(measures_mm / size).tolist())

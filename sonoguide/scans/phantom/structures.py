@@ -1,17 +1,13 @@
 """The phantom's named structures, and slices of their map."""
 
 from enum import IntEnum
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sonoguide.files import SonoguideError
 from sonoguide.geometry import Pixels
-from sonoguide.scans.scan import IMAGE_SIZE, MM_PER_PIXEL, ImageSize, image_shape
-
-if TYPE_CHECKING:
-    from sonoguide.scans.scan import Scan
+from sonoguide.scans.scan import IMAGE_SIZE, MM_PER_PIXEL, ImageSize, Scan, image_shape
 
 
 class Structure(IntEnum):
@@ -40,7 +36,7 @@ class Structure(IntEnum):
 
 
 def slice_structures(
-    scan: "Scan", poses: ArrayLike, size: ImageSize = IMAGE_SIZE, mm_per_pixel: float = MM_PER_PIXEL
+    scan: Scan, poses: ArrayLike, size: ImageSize = IMAGE_SIZE, mm_per_pixel: float = MM_PER_PIXEL
 ) -> Pixels:
     """The `Structure` code under each pixel of `scan.slice` with the same arguments."""
     if scan.structures is None:
