@@ -1,0 +1,1 @@
+"""Frames from files: pictures, video, ultrasound DICOM and Plus sequences."""

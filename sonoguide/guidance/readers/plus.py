@@ -1,0 +1,37 @@
+"""Sequences recorded by the Plus toolkit and 3D Slicer, as MetaImage or NRRD."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from sonoguide.files import SonoguideError
+from sonoguide.guidance.frames import Frame, check_sides, echo_grey, square_pixels
+from sonoguide.guidance.readers.video import USUAL_FRAME_RATE
+
+PLUS_SUFFIXES = (".mha", ".mhd", ".nrrd", ".nhdr")
+
+
+def read_plus_sequence(path: Path) -> Iterator[Frame]:
+    """The frames, shallow side up. The file is one compressed block, so it is held whole."""
+    import SimpleITK as sitk
+
+    try:
+        image = sitk.ReadImage(path)
+    except RuntimeError:
+        raise SonoguideError("it is damaged, or not the MetaImage or NRRD that its name says") from None
+    fields = {key.replace(" ", "").lower(): image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+    if not any(key.startswith("seq_frame") for key in fields):
+        raise SonoguideError("it is not a sequence of frames; `sonoguide import` reads volumes")
+    pictures = sitk.GetArrayViewFromImage(image)
+    if image.GetDimension() == 2:  # ITK takes NRRD's list axis for the components of a pixel
+        pictures = np.moveaxis(np.atleast_3d(pictures), -1, 0)
+    check_sides(*pictures.shape[1:3])
+    if fields.get("ultrasoundimageorientation", "MF")[1:2] == "N":  # rows run towards the transducer
+        pictures = pictures[:, ::-1]
+    width_mm, height_mm = image.GetSpacing()[:2]
+    start = float(fields.get("seq_frame0000_timestamp", 0))
+    for index, picture in enumerate(pictures):
+        grey, side_mm = square_pixels(echo_grey(picture.copy()), width_mm, height_mm)
+        stamp = float(fields.get(f"seq_frame{index:04}_timestamp", start + index / USUAL_FRAME_RATE))
+        yield Frame(grey, None if width_mm == height_mm == 1 else side_mm, stamp - start)  # 1 is a placeholder
