@@ -1,0 +1,1 @@
+"""Labelled slices on disk: choosing the planes, writing a set and reading it back."""
