@@ -12,7 +12,7 @@ from sonoguide.agents.baselines import BASELINES, PLANE_ACTIONS, plane_actions
 from sonoguide.agents.symmetry import canonical
 from sonoguide.files import SonoguideError, StrPath
 from sonoguide.geometry import Floats
-from sonoguide.pose_model.model import read_tensors, write_tensors
+from sonoguide.pose_model.storage import read_tensors, write_tensors
 from sonoguide.pyenv.observation import ACTION_SIZE, OBSERVATION_SIZE, check_probe
 
 Policy = Callable[[Floats], Floats]  # from observations (N, 43) to continuous actions (N, 7)
@@ -22,7 +22,7 @@ _OUTPUTS = {"ppo": ACTION_SIZE, "sac": ACTION_SIZE, "dqn": PLANE_ACTIONS}
 
 @dataclass(frozen=True)
 class LearnedPolicy:
-    """A perceptron with ReLU between its layers, on canonical observations. `about["algorithm"]` says what it outputs."""
+    """A ReLU perceptron on canonical observations. `about["algorithm"]` says what its outputs mean."""
 
     layers: list[tuple[Floats, Floats]]  # weights (outputs, inputs) and biases
     about: dict[str, Any]

@@ -29,8 +29,9 @@ _UNKNOWN_POSE = (20.0, 40.0)
 _TRACKER_NOISE = (0.02, 0.04)
 _HAND_TREMBLE = (0.3, 0.5)
 _FETAL_DRIFT = (0.06, 0.12)
-_SHARE_MEAN, _SHARE_SD, _SHARE_WANDER, _SHARE_SCATTER = 0.6, 0.35, 0.03, 0.2
+_SHARE_MEAN, _SHARE_SD, _SHARE_WANDER, _SHARE_SCATTER = 0.6, 0.35, 0.03, 0.17
 _SHARE_RANGE = (0.01, 1.2)
+_SLOWEST_PACE = 0.1
 
 
 def _variances(sds: tuple[float, float]) -> Floats:
@@ -105,7 +106,7 @@ class Belief:
         by_pose = in_axes(frame.axes, shift_at(frame.anchor_mm))
         tilted_deg = np.hypot(made[..., 3], made[..., 4])
         travel = np.hypot(made[..., 2] / self.errors.reach_mm, tilted_deg / self.errors.reach_deg)
-        share_sd = _SHARE_WANDER * (~tracked & moves.any(-1))
+        share_sd = _SHARE_WANDER * self._pace(rows) * (~tracked & moves.any(-1))
         surprise, likelihood = scores = np.zeros((2, len(rows), 2))
         kalman.advance(
             rows, self.means, self.covariances, advised, noise, np.exp(-travel), share_sd, seen,
@@ -131,13 +132,21 @@ class Belief:
         before = self.poses[rows]
         self.poses[rows] = after = before @ move_from_vector(made)
         to_origin = shift_at(-after[..., :3, 3])
-        unsteady = np.where(tracked, _variances(_TRACKER_NOISE), _variances(_HAND_TREMBLE))
+        pace = self._pace(rows)[:, None, None]
+        unsteady = np.where(tracked, _variances(_TRACKER_NOISE), pace * _variances(_HAND_TREMBLE))
         noise = (to_origin * unsteady[..., None, :]) @ to_origin.mT + np.diag(self._drift)
         if tracked.all():
             return np.zeros(moves.shape), noise, made
         advised = to_origin @ in_axes(before[..., :3, :3].mT, (moves * ~tracked)[..., None])
-        scatter = advised * _SHARE_SCATTER * (share[..., None] + 0.1)
+        scatter = advised * _SHARE_SCATTER * pace[..., None]
         return advised[..., 0], noise + scatter * scatter.mT, made
+
+    def _pace(self, rows: np.ndarray) -> Floats:
+        """From 1 for a hand that makes a step each frame, down for one that is slow or is filmed fast.
+
+        Both twins take the same pace, lest the one that thinks the hand is still should win by expecting less noise.
+        """
+        return np.clip(self.means[rows, :, SHARE].max(1) / _SHARE_MEAN, _SLOWEST_PACE, 1)
 
     def _restart(self, rows: np.ndarray, poses: Floats) -> None:
         """Start again from these poses, keeping what is known of this fetus and this hand, and a hint of the side."""

@@ -43,16 +43,16 @@ class Transition(NamedTuple):
 
 def default_reward(step: Transition) -> Floats:
     """0.1 for each tolerance gained, less 0.01 a step; 1 for stopping on the target, and -1 for stopping off it."""
-    gained = _tolerances_away(step.before) - _tolerances_away(step.after)
+    gained = tolerances_away(step.before) - tolerances_away(step.after)
     return 0.1 * gained - 0.01 + step.stopped * np.where(step.after.on_target, 1.0, -1.0)
 
 
 def sign_reward(step: Transition) -> Floats:
     """The literature's reward: 1 for coming nearer to the target plane, and -1 for going further."""
-    return np.sign(_tolerances_away(step.before) - _tolerances_away(step.after))
+    return np.sign(tolerances_away(step.before) - tolerances_away(step.after))
 
 
-def _tolerances_away(errors: PlaneErrors) -> Floats:
+def tolerances_away(errors: PlaneErrors) -> Floats:
     return np.linalg.norm(np.stack(errors, axis=-1) / PLANE_TOLERANCE, axis=-1)
 
 

@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+
+from sonoguide.geometry import geodesic_deg, move_from_vector, standard_plane, tilt_deg, twin
+from sonoguide.pose_model.model import Located
+from sonoguide.pyenv.belief import Belief
+from sonoguide.pyenv.error_model import ErrorModel, channel_errors, plane_frame, shipped_error_model
+from sonoguide.pyenv.sensors import SimulatedLocator
+
+BOTH = np.arange(2)
+STILL, UP = np.zeros(6), np.array([0, 0, 3.0, 0, 0, 0])
+ERRORS = shipped_error_model()
+
+
+class Probes:
+    """Two probes at twin poses, and a pose model that answers for one side, wrong by `error` in the head frame."""
+
+    def __init__(self, tracked=True):
+        self.belief, self.tracked = Belief(2), np.full(2, tracked)
+        self.poses = twin(standard_plane("tv"), np.array([False, True]))
+
+    def step(self, move=STILL, *, told=None, doubt=1.0, error=STILL, roll_deg=0.0, is_brain=True):
+        self.poses = self.poses @ move_from_vector(move)
+        found = move_from_vector(error) @ twin(self.poses, self.poses[:, 0, 1] < 0)
+        found = found @ move_from_vector([0, 0, 0, roll_deg, 0, 0])
+        one = np.ones(2)
+        sigmas = doubt * ERRORS.usual_sigma_mm * one, doubt * ERRORS.usual_sigma_deg * one
+        located = Located(found, one, *sigmas, np.full(2, is_brain), 0.75 * one)
+        self.belief.update(BOTH, located, np.tile(move if told is None else told, (2, 1)), self.tracked)
+
+    @property
+    def believed(self):
+        side = self.belief.likelier(BOTH)
+        return twin(self.belief.poses[BOTH, side], side == 1)
+
+    def assert_located(self, within_mm=0.5, within_deg=1.5):
+        assert geodesic_deg(self.believed, self.poses).max() < within_deg
+        assert np.abs(self.believed - self.poses)[:, :3, 3].max() < within_mm
+
+
+def test_moves_within_the_plane_keep_both_twins_and_a_move_out_of_it_decides():
+    probes = Probes()
+    for _ in range(5):
+        probes.step([2, 1, 0, 0, 0, 5])
+    np.testing.assert_allclose(probes.belief.log_odds, 0, atol=1e-9)
+    probes.step(UP), probes.step(UP)
+    assert probes.belief.log_odds[0] > 3 and probes.belief.log_odds[1] < -3
+    probes.assert_located()
+
+
+@pytest.mark.parametrize(("share", "frames"), [(1.0, 4), (0.5, 8), (0.04, 100)])
+def test_without_a_tracker_the_advice_decides_the_twin_at_any_pace(share, frames):
+    probes = Probes(tracked=False)
+    probes.step()
+    for _ in range(frames):
+        probes.step(share * UP, told=UP)
+    probes.assert_located(within_mm=1.5)
+
+
+def test_a_hand_that_ignores_the_advice_does_not_carry_the_belief_away():
+    probes = Probes(tracked=False)
+    for _ in range(200):
+        probes.step(told=UP)
+    assert np.abs(probes.believed[:, :3, 3]).max() < 1
+
+
+def test_standing_still_leaves_a_bias_in_roll_and_views_from_other_heights_remove_it():
+    probes = Probes()
+    for _ in range(40):
+        probes.step(roll_deg=6)
+    assert (tilt_deg(probes.believed, probes.poses) > 5.5).all()
+    assert (np.sqrt(probes.belief.covariances[:, :, 4, 4]) > ERRORS.field[4, 0]).all()
+    for move in [UP] * 4 + [-UP] * 8 + [UP] * 4:
+        probes.step(move, roll_deg=6)
+    assert (tilt_deg(probes.believed, probes.poses) < 3).all()
+
+
+def test_a_doubtful_frame_counts_for_less():
+    pulled = []
+    for doubt in (1, 5):
+        probes = Probes()
+        probes.step()
+        probes.step(UP, doubt=doubt, error=[0, 0.8, 0, 0, 0, 0])
+        pulled.append(abs(probes.belief.poses[0, 0, 1, 3]))
+    assert pulled[1] < pulled[0] / 3
+
+
+@pytest.mark.parametrize("jerk", [[3, 0, 2, 0, 8, 0], [15, -10, 8, 20, 0, 30]])
+def test_it_recovers_when_the_fetus_moves(jerk):
+    probes = Probes()
+    for move in (STILL, UP, UP, -UP, -UP):
+        probes.step(move)
+    probes.step(jerk, told=STILL)
+    for move in (STILL, STILL, UP, -UP):
+        probes.step(move)
+    probes.assert_located(within_mm=1, within_deg=3)
+
+
+def test_it_changes_sides_when_the_fetus_turns_over():
+    probes = Probes()
+    for move in [STILL] + [UP, -UP] * 10:
+        probes.step(move)
+    probes.poses = twin(probes.poses)
+    for move in [UP, UP, -UP, -UP] * 3:
+        probes.step(move)
+    probes.assert_located(within_mm=1, within_deg=3)
+
+
+def test_one_wild_frame_and_frames_without_a_brain_change_nothing():
+    probes = Probes()
+    for move in (STILL, UP, UP):
+        probes.step(move)
+    probes.step(error=[30, 0, 0, 60, 0, 0])
+    probes.step(UP, error=[3, 0, 0, 0, 0, 0], is_brain=False)
+    probes.assert_located(within_mm=0.05, within_deg=0.05)
+    for _ in range(10):
+        probes.step(is_brain=False)
+    assert not probes.belief.found.any()
+
+
+def test_simulated_errors_persist_within_an_episode_and_differ_between_them():
+    rows, rng, one = np.arange(2000), np.random.default_rng(0), np.ones(2000)
+    locator, poses = SimulatedLocator(2000, ERRORS), np.tile(standard_plane("tv"), (2000, 1, 1))
+    locator.begin(rows, rng)
+    first, second = (
+        channel_errors(locator.locate(rows, poses, one, one, rng).poses, poses, plane_frame(poses)) for _ in range(2)
+    )
+    assert np.corrcoef(first[:, 4], second[:, 4])[0, 1] > 0.6
+    expected = np.sqrt(ERRORS.field[:, 0] ** 2 + ERRORS.local**2 + ERRORS.white**2)
+    np.testing.assert_allclose(first.std(0), expected, rtol=0.25)
+
+
+def test_an_error_model_survives_its_file(tmp_path):
+    ERRORS.save(tmp_path / "errors.json")
+    np.testing.assert_equal(vars(ErrorModel.load(tmp_path / "errors.json")), vars(ERRORS))
