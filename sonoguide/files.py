@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -29,7 +30,7 @@ def unused_path(path: StrPath) -> Path:
 
 @contextmanager
 def written_whole(path: StrPath, *, replace: bool = False) -> Iterator[Path]:
-    """Yield a temporary path with the same suffix, which becomes `path` only if the block succeeds."""
+    """Yield a temporary path, of the same suffix, for a file or folder. It becomes `path` only if the block succeeds."""
     path = Path(path)
     if not replace:
         refuse_existing(path)
@@ -37,13 +38,16 @@ def written_whole(path: StrPath, *, replace: bool = False) -> Iterator[Path]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
+        if partial.is_file():
+            with partial.open("rb+") as written:
+                os.fsync(written.fileno())
         if not replace:
             refuse_existing(path)
         partial.replace(path)
     except OSError as error:
         raise SonoguideError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
-        if partial.exists():
+        if partial.is_dir():
+            shutil.rmtree(partial)
+        elif partial.exists():
             partial.unlink()

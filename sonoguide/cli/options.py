@@ -40,6 +40,10 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", default="cpu", help="where the network runs, such as cuda (default: cpu)")
+
+
 def load_scans(names: list[str]) -> list["Scan"]:
     from sonoguide.scans.names import open_scan
 

@@ -1,0 +1,46 @@
+VENV := .venv
+PYTHON := $(VENV)/bin/python
+BASE_PYTHON ?= python3
+PIP := $(PYTHON) -m pip install --quiet --disable-pip-version-check
+TORCH := $(shell grep '^torch==' constraints.txt)
+
+.PHONY: demo serve test lint bench pins
+
+demo: $(VENV)/.installed
+	$(PYTHON) -m sonoguide demo
+
+serve: $(VENV)/.installed
+	$(PYTHON) -m sonoguide serve
+
+test: $(VENV)/.installed-dev
+	$(PYTHON) -m pytest --ignore=tests/pyenv/unity $(PYTEST_FLAGS)
+
+lint: $(VENV)/.installed-dev
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+	$(VENV)/bin/lint-imports
+
+bench: $(VENV)/.installed-dev
+	$(PIP) --constraint constraints.txt --editable ".[bench]"
+	$(PYTHON) -m benchmarks
+
+# Write constraints.txt again from the newest versions that pyproject.toml allows.
+pins: $(VENV)/.installed
+	$(PIP) --upgrade --upgrade-strategy eager --editable ".[dev,bench]" $(TORCH)
+	$(PYTHON) -m pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+
+# torch's CPU build is a tenth the size of the default one. Take it from local wheels or PyTorch's index if possible.
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(BASE_PYTHON) -m venv $(VENV)
+	$(PIP) --no-deps --no-index $(TORCH) 2>/dev/null \
+		|| $(PIP) --no-deps --retries 0 --timeout 15 --index-url https://download.pytorch.org/whl/cpu $(TORCH) \
+		|| echo "The CPU build of torch is out of reach; taking the default one."
+	$(PIP) --constraint constraints.txt --editable .
+	touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed
+	$(PIP) --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+include unity.mk
