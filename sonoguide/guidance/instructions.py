@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sonoguide.geometry import Floats, plane_errors, vector_from_move
+from sonoguide.geometry import PLANE_TOLERANCE, Floats, invert, plane_errors, vector_from_move
 
 if TYPE_CHECKING:
     from sonoguide.agents.guide import Advice
@@ -24,8 +24,12 @@ HOLD_S = 0.8  # and is then shown for at least this long
 
 _SMOOTHING_S = 0.12
 _NEGLIGIBLE = np.array([3.0, 7.0, 0.6, 1.0, 1.5, 4.0])  # of each motion: less than this is not worth asking for
+_FINE = 0.4  # of that, for a motion that is under way, or when nothing else is left
+_URGENT = 15.0  # weighted: a motion this large interrupts a much smaller one
+_STILL_THERE = 0.5  # tolerances: "on the plane" stays up this far from the believed target
+_AWAY = 0.5  # tolerances: a step that adds this much is meant to lead away
 _WEIGHT = np.array([0.5, 0.3, 1.0, 1.0, 1.0, 0.5])  # motions out of the plane matter most
-_LEASH_MM = np.array([15.0, 10.0])  # how far one instruction may carry the image from the target, along u and n
+_LEASH_MM = (15.0, 10.0)  # how far one instruction may carry the image from the target, along u and n
 _SURE, _UNSURE = 0.3, 0.2  # confidence; between the two, the status stays as it is
 
 
@@ -69,6 +73,7 @@ _HOW = {
 
 class Status(StrEnum):
     GUIDING = "guiding"
+    CHECKING = "checking"
     UNSURE = "unsure"
     NO_BRAIN = "no-brain"
     ARRIVED = "arrived"
@@ -94,6 +99,8 @@ class Instruction:
             return "Hold still and freeze."
         if self.status is Status.NO_BRAIN:
             return "No brain in view: look for the skull." if self.motion else "Slide slowly until the skull appears."
+        if self.status is Status.CHECKING:
+            return "Look past the plane, so that the guide can check it."
         if self.status is Status.UNSURE:
             return "The guide is unsure here. Move slowly."
         return _HOW[self.motion.axis] if self.motion else "The guide is checking this picture."
@@ -115,6 +122,7 @@ class Instructor:
         self._wanted: tuple[Status, Motion | None] | None = None
         self._shown_at_s = self._wanted_at_s = self._updated_at_s = -math.inf
         self._remaining = np.zeros(6)
+        self._been_near = False
         self._closeness = 0.0
 
     def update(self, advice: "Advice", now_s: float) -> Instruction:
@@ -124,8 +132,9 @@ class Instructor:
         self._remaining += share * (vector_from_move(advice.remaining) - self._remaining)
         self._closeness += share * (_closeness(advice) - self._closeness)
 
-        status, legs = self._status(advice), self._legs(self._remaining)
-        wanted = status, self._motion(status, legs, advice)
+        status = self._status(advice)
+        legs = self._next_legs(status, advice)
+        wanted = status, self._motion(legs)
         if wanted != self._wanted:
             self._wanted, self._wanted_at_s = wanted, now_s
         shown = self._shown
@@ -134,69 +143,71 @@ class Instructor:
             shown, self._shown_at_s = Instruction(*wanted), now_s
 
         amount = 0.0
-        if shown.motion and shown.status is not Status.NO_BRAIN:
+        if shown.motion and shown.status in (Status.GUIDING, Status.UNSURE):
             amount = max(legs[shown.motion.axis] * shown.motion.sign, 0)
         steady_amount = shown.amount if amount and abs(amount - shown.amount) < 0.8 else round(amount)
-        self._shown = Instruction(shown.status, shown.motion, steady_amount, round(self._closeness, 2))
+        closeness = 1.0 if shown.status is Status.ARRIVED else round(self._closeness, 2)
+        self._shown = Instruction(shown.status, shown.motion, steady_amount, closeness)
         return self._shown
 
     def _status(self, advice: "Advice") -> Status:
+        was, distance = self._shown and self._shown.status, _distance(advice.remaining)
+        self._been_near = advice.is_brain and (self._been_near or distance < 1)
         if not advice.is_brain:
             return Status.NO_BRAIN
-        if advice.arrived:
+        if advice.arrived or (was is Status.ARRIVED and distance < _STILL_THERE):
             return Status.ARRIVED
-        was_unsure = self._shown is not None and self._shown.status is Status.UNSURE
-        return Status.UNSURE if advice.confidence < (_SURE if was_unsure else _UNSURE) else Status.GUIDING
+        if advice.confidence < (_SURE if was is Status.UNSURE else _UNSURE):
+            return Status.UNSURE
+        # A policy may want views from elsewhere before it trusts the plane. A learner is first led near to it.
+        leads_away = _distance(invert(advice.move) @ advice.remaining) > distance + _AWAY * (was is not Status.CHECKING)
+        return Status.CHECKING if self._been_near and leads_away else Status.GUIDING
 
-    def _motion(self, status: Status, legs: Floats, advice: "Advice") -> Motion | None:
+    def _next_legs(self, status: Status, advice: "Advice") -> Floats:
+        """The motions that are worth asking for now."""
         if status is Status.ARRIVED:
-            return None
-        current = self._shown.motion if self._shown else None
-        if status is Status.NO_BRAIN or (np.abs(legs) < _NEGLIGIBLE).all():
-            # The guide's own next step: it searches for the head, or takes another look before it is satisfied.
-            legs = self._hand_motion(vector_from_move(advice.move))
-        worth = np.where(np.abs(legs) >= _NEGLIGIBLE, np.abs(legs) * _WEIGHT, 0)
-        if current and legs[current.axis] * current.sign >= _NEGLIGIBLE[current.axis] * 0.7:
-            overtaken = worth.max() > max(4 * worth[current.axis], 15)
-            if not overtaken:
-                return current
+            return np.zeros(6)
+        negligible = _NEGLIGIBLE.copy()
+        if self._shown and self._shown.motion:
+            negligible[self._shown.motion.axis] *= _FINE
+        if status in (Status.GUIDING, Status.UNSURE) and (legs := self._legs(self._remaining, negligible)).any():
+            return legs
+        step = vector_from_move(advice.move)
+        legs = self._legs(step, negligible)
+        return legs if legs.any() else self._legs(step, _NEGLIGIBLE * _FINE)
+
+    def _motion(self, legs: Floats) -> Motion | None:
+        worth = np.abs(legs) * _WEIGHT
+        for kept in (self._shown and self._shown.motion, self._wanted and self._wanted[1]):
+            if kept and legs[kept.axis] * kept.sign > 0 and worth.max() < max(4 * worth[kept.axis], _URGENT):
+                return kept
         axis = int(worth.argmax())
         return Motion.along(axis, legs[axis]) if worth[axis] else None
 
-    def _centre_shift_mm(self) -> tuple[float, float]:
-        """How far the image's centre goes for a millimetre of sliding, and for a degree of rocking or fanning."""
-        return max(1 - self.face_mm / self.skin_radius_mm, 0.2), math.radians(self.face_mm)
+    def _legs(self, move: Floats, negligible: Floats) -> Floats:
+        """As much of each hand motion towards a move vector as can be made alone, or 0 where that is negligible.
 
-    def _hand_motion(self, move: Floats) -> Floats:
-        """The hand motion that makes a move vector. A slight rock or fan is left out, and sliding makes up for it."""
-        per_slide, per_degree = self._centre_shift_mm()
-        hand = move.copy()
-        for slide, tip, sign in ((SLIDE_ALONG, ROCK, -1), (SLIDE_ACROSS, FAN, 1)):
-            hand[slide] = move[slide] - sign * per_degree * move[tip]
-            hand[tip] = move[tip] + sign * math.degrees(hand[slide] / self.skin_radius_mm)
-            if abs(hand[tip]) < _NEGLIGIBLE[tip]:
-                hand[slide], hand[tip] = move[slide] / per_slide, 0
-        return hand
+        A new angle on the head takes slides and tips in turn, since either alone would carry the head out of view.
+        """
+        per_slide = max(1 - self.face_mm / self.skin_radius_mm, 0.2)  # how far each shifts the image's centre
+        per_degree = math.radians(self.face_mm)
+        legs = move.copy()
+        for slide, tip, sign, leash_mm in ((SLIDE_ALONG, ROCK, -1, _LEASH_MM[0]), (SLIDE_ACROSS, FAN, 1, _LEASH_MM[1])):
+            legs[slide] = move[slide] - sign * per_degree * move[tip]
+            legs[tip] = move[tip] + sign * math.degrees(legs[slide] / self.skin_radius_mm)
+            if abs(legs[tip]) < negligible[tip]:
+                legs[slide], legs[tip] = move[slide] / per_slide, 0
+            for axis, shift_mm in ((slide, per_slide), (tip, sign * per_degree)):
+                if shift_mm:
+                    room = max(leash_mm + np.sign(legs[axis] * shift_mm) * move[slide], 0) / abs(shift_mm)
+                    legs[axis] = np.clip(legs[axis], -room, room)
+        return np.where(np.abs(legs) < negligible, 0, legs)
 
-    def _legs(self, remaining: Floats) -> Floats:
-        """As much of each motion as can be made alone. A new angle on the head takes slides and tips in turn."""
-        per_slide, per_degree = self._centre_shift_mm()
-        legs = self._hand_motion(remaining)
-        for axis, shift_mm, target_mm, leash_mm in (
-            (SLIDE_ALONG, per_slide, remaining[0], _LEASH_MM[0]),
-            (ROCK, -per_degree, remaining[0], _LEASH_MM[0]),
-            (SLIDE_ACROSS, per_slide, remaining[2], _LEASH_MM[1]),
-            (FAN, per_degree, remaining[2], _LEASH_MM[1]),
-        ):
-            if shift_mm:
-                room = max(leash_mm + np.sign(legs[axis] * shift_mm) * target_mm, 0) / abs(shift_mm)
-                legs[axis] = np.clip(legs[axis], -room, room)
-        return legs
+
+def _distance(remaining: Floats) -> float:
+    """From the target as believed: the worst of the four errors, in tolerances."""
+    return float(np.max(np.divide(plane_errors(np.eye(4), remaining), PLANE_TOLERANCE)))
 
 
 def _closeness(advice: "Advice") -> float:
-    if not advice.is_brain:
-        return 0.0
-    if advice.arrived:
-        return 1.0
-    return 0.95 / (1 + float(plane_errors(np.eye(4), advice.remaining).distance) / 4)
+    return 0.95 / (1 + _distance(advice.remaining) / 3) if advice.is_brain else 0.0

@@ -140,6 +140,7 @@ export default {
     this.$refs.canvas.addEventListener("dblclick", () => this.controls.reset());
     this.observer = new ResizeObserver(() => this.resize());
     this.observer.observe(this.$el);
+    this.$emit("ready");
   },
   unmounted() {
     clearTimeout(this.pending);

@@ -17,6 +17,7 @@ class HeadView(ui.element, component="head_view.js"):
     def __init__(self) -> None:
         super().__init__()
         self._shown: dict[str, Any] = {}
+        self.on("ready", lambda: self._shown and self.run_method("show", self._shown))
         self.props["skull"] = {"centre": SKULL_CENTRE_MM.tolist(), "radii": SKULL_RADII_MM.tolist()}
 
     def stage(self, skin_mm: Floats, beam: Beam, depth_mm: float, eye_mm: Floats, focus_mm: Floats) -> None:

@@ -7,6 +7,7 @@ export default {
     this.received = this.drawn = 0;
     this.observer = new ResizeObserver(() => this.draw());
     this.observer.observe(this.$el);
+    this.$emit("ready");
   },
   unmounted() {
     this.observer.disconnect();

@@ -25,6 +25,11 @@ def still(picture: bytes, description: str, kind: str = "jpeg") -> ui.element:
 class ImageView(ui.element, component="image_view.js"):
     """Fills the room it is given. Children with the class `corner` (and `right`, `bottom`) lie over the picture."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: tuple[object, ...] = ()
+        self.on("ready", lambda: self._shown and self.run_method("show", *self._shown))
+
     def show(
         self,
         image: Pixels,
@@ -42,4 +47,5 @@ class ImageView(ui.element, component="image_view.js"):
         """
         outline = [] if outline_mm is None else outline_mm.round(1).tolist()
         frame = {"mmPerPixel": mm_per_pixel, "topMm": top_mm, "labels": labels, "outline": outline, "answers": answers}
-        self.run_method("show", base64.b64encode(jpeg(image)).decode(), frame)
+        self._shown = base64.b64encode(jpeg(image)).decode(), frame
+        self.run_method("show", *self._shown)

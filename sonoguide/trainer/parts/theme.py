@@ -42,6 +42,15 @@ def button(text: str, on_click: object = None, icon: str | None = None, *, main:
     return made.props("no-caps no-wrap " + ("unelevated text-color=dark" if main else "outline"))
 
 
+def figure(title: str, value: str, note: str = "", tone: str = "") -> None:
+    """One tile within an element of the class `figures`."""
+    with ui.element().classes("figure"):
+        ui.label(title).classes("muted")
+        ui.label(value).classes(f"value {tone}")
+        if note:
+            ui.label(note).classes("muted")
+
+
 @contextmanager
 def errors_shown() -> Iterator[None]:
     """Show on the page a fault that the user can mend, and carry on after the block."""

@@ -1,12 +1,10 @@
-"""Planes that a user saves in a scan's sidecar, and the names that users give."""
+"""The names that users give to learners and planes."""
 
 import unicodedata
-from dataclasses import replace
 
 from sonoguide.files import SonoguideError
-from sonoguide.geometry import STANDARD_PLANES, Floats, as_rigid
-from sonoguide.scans.scan import Scan
-from sonoguide.scans.sidecar import Sidecar, sidecar_path
+from sonoguide.geometry import STANDARD_PLANES
+from sonoguide.scans.sidecar import Sidecar
 
 MAX_NAME_LENGTH = 80
 
@@ -25,14 +23,3 @@ def plane_name(text: str | None, sidecar: Sidecar) -> str:
     """The name to store. One that differs from a standard or saved plane's only in case is that plane's."""
     name = tidy_name(text, "a name for the plane")
     return next((known for known in (*STANDARD_PLANES, *sidecar.planes) if known.casefold() == name.casefold()), name)
-
-
-def save_plane(scan: Scan, name: str, pose: Floats) -> str:
-    """Write a head-frame pose into the scan's sidecar, in place of any of that name. Returns the stored name."""
-    if scan.path is None:
-        raise SonoguideError(f"{scan.name} has no file, so nowhere to keep its planes")
-    path = sidecar_path(scan.path)
-    sidecar = Sidecar.read(path)
-    name = plane_name(name, sidecar)
-    replace(sidecar, planes=sidecar.planes | {name: as_rigid(pose)}).write(path, replace=True)
-    return name

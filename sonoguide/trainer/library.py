@@ -1,0 +1,94 @@
+"""The scans that the trainer offers: phantoms, those named at the start, fetched ones, and those in its own folder."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import nibabel
+import numpy as np
+
+from sonoguide.files import written_whole
+from sonoguide.geometry import STANDARD_PLANES
+from sonoguide.scans.names import fetched_names, open_scan
+from sonoguide.scans.public import cached_path
+from sonoguide.scans.scan import Scan
+from sonoguide.scans.sidecar import Sidecar, sidecar_path
+
+_PHANTOM_WEEKS = (22, 18, 20, 24, 26)
+
+
+class Library:
+    """A scan's name is its absolute path, or phantom:WEEKS:SEED. Calls may come from any thread."""
+
+    def __init__(self, folder: Path, names: Sequence[str] = ()) -> None:
+        self.folder = folder.absolute()
+        self._given = [_name_of(open_scan(name)) for name in names]
+        self._lock = threading.Lock()
+        self._opened = lru_cache(maxsize=3)(self._load)
+
+    def titles(self) -> dict[str, str]:
+        """Each scan's title, by its name."""
+        phantoms = [f"phantom:{weeks}:0" for weeks in _PHANTOM_WEEKS]
+        fetched = [str(cached_path(name).absolute()) for name in fetched_names()]
+        own = [str(path) for path in sorted(self.folder.glob("[!.]*.nii.gz")) if sidecar_path(path).exists()]
+        titles: dict[str, str] = {}
+        for name in dict.fromkeys([*self._given, *phantoms, *fetched, *own]):
+            title = _title(name)
+            titles[name] = f"{title} (in {Path(name).parent})" if title in titles.values() else title
+        return titles
+
+    def planes(self, name: str) -> list[str]:
+        """The standard planes and those saved for this scan, without reading its voxels."""
+        sidecar = sidecar_path(self._file(name))
+        return list({**STANDARD_PLANES, **(Sidecar.read(sidecar).planes if sidecar.exists() else {})})
+
+    def open(self, name: str) -> Scan:
+        """The scan with its sidecar as it now stands."""
+        file = self._file(name)
+        with self._lock:
+            sidecar = sidecar_path(file)
+            return self._opened(
+                name, file.exists() and sidecar.exists() and (file.stat().st_mtime, sidecar.read_bytes())
+            )
+
+    def open_to_annotate(self, name: str) -> Scan:
+        """A phantom has no sidecar, so it is first written to a file, which other commands can then take too."""
+        scan, file = self.open(name), self._file(name)
+        if scan.path is None:
+            with self._lock:
+                image = nibabel.Nifti1Image(scan.voxels, scan.head_from_voxel)
+                with written_whole(file, replace=True) as partial:
+                    nibabel.save(image, partial)
+                if not sidecar_path(file).exists():
+                    Sidecar(np.eye(4), scan.size, scan.weeks).write(sidecar_path(file))
+        return self.open(name)
+
+    def _file(self, name: str) -> Path:
+        return self.folder / "phantoms" / f"{name.replace(':', '-')}.nii.gz" if _is_phantom(name) else Path(name)
+
+    def _load(self, name: str, files: object) -> Scan:
+        """`files` changes when they do, and is False while either is missing."""
+        scan = open_scan(name)
+        if _is_phantom(name) and files:
+            saved = Scan.load(self._file(name))
+            # Another release may draw the phantom differently. The saved one is then kept, without its structures.
+            scan = replace(saved, structures=scan.structures if np.array_equal(saved.voxels, scan.voxels) else None)
+        scan.slice(np.eye(4))  # packs the volume now, not at the first picture
+        return scan
+
+
+def _is_phantom(name: str) -> bool:
+    return name.startswith("phantom:")
+
+
+def _name_of(scan: Scan) -> str:
+    return str(scan.path) if scan.path else f"phantom:{scan.weeks:g}:{scan.name.rpartition('-')[2]}"
+
+
+def _title(name: str) -> str:
+    if not _is_phantom(name):
+        return sidecar_path(name).stem
+    _, weeks, seed = name.split(":")
+    return f"Phantom, {weeks} weeks" + (f", number {seed}" if seed != "0" else "")
