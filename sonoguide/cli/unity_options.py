@@ -18,7 +18,7 @@ def add_unity_options(parser: argparse.ArgumentParser, *, required: bool = False
         "--unity",
         metavar="PLAYER",
         required=required,
-        help="use this Unity player's executable, or 'editor' to wait for Play in the Unity editor",
+        help="a Unity player's executable, sonoguide-player for the headless one, or 'editor' to wait for Play",
     )
     group.add_argument(
         "--unity-port",
@@ -30,7 +30,7 @@ def add_unity_options(parser: argparse.ArgumentParser, *, required: bool = False
         "--unity-timeout",
         type=positive_float,
         metavar="SECONDS",
-        help="how long Unity may stay silent (default: 10; 120 for the editor)",
+        help="how long Unity may stay silent (default: 10, and 120 while waiting for Play)",
     )
 
 
