@@ -12,20 +12,20 @@ from sonoguide.geometry import SKULL_CENTRE_MM, SKULL_RADII_MM, Floats, Pixels, 
 VIEW_FROM_HEAD = (
     rotation_from_vector((20, 0, 0)) @ rotation_from_vector((0, -22, 0)) @ [[0, -1, 0], [0, 0, -1], [1, 0, 0]]
 )
-VIEW_CENTRE_MM = np.array([0.0, 2, -10])
-VIEW_WIDTH_MM = 128.0
+VIEW_CENTRE_MM = np.array([0.0, 0, -9])
+VIEW_WIDTH_MM = 120.0
 _GRID = (160, 160, 72)  # across, down, deep
 
 # Ellipsoids, as (x, y, z, and three radii); those off the midline have a mirror image too.
 _SKIN = [
     (*SKULL_CENTRE_MM, *(SKULL_RADII_MM + 1.5)),
     (0, -6, -12, 24, 26, 20),
-    (0, 17, -24, 21, 18, 19),
-    (0, 24, -42, 10, 10, 8),  # chin
-    (0, 37, -25, 3.6, 5, 4.2),  # nose
-    (0, 34, -35, 6, 3.5, 2.4),  # lips
+    (0, 17, -23, 22, 18, 19),
+    (0, 23, -39, 11, 10, 7.5),  # chin
+    (0, 36.5, -24, 3.6, 4.2, 3.8),  # nose
+    (0, 33, -33.5, 6, 3, 2.2),  # lips
     (24.5, -4, -22, 2.5, 4.5, 7),  # ear
-    (0, -8, -46, 14, 15, 26),  # neck
+    (0, -6, -48, 15, 17, 32),  # neck
 ]
 _VENTRICLES = [
     (5, 17, 0, 1.6, 5, 2.6),
@@ -46,7 +46,7 @@ def to_picture(points_mm: Floats, pixels: int) -> Floats:
 def head_figure(pixels: int) -> Pixels:
     """The RGB picture, read-only."""
     picture = np.full((pixels, pixels, 3), BACKGROUND, np.float32)
-    fade = np.clip(np.linspace(9, -0.6, pixels), 0, 1)[:, None]  # the neck dissolves at the bottom
+    fade = np.clip(np.linspace(7.5, -0.6, pixels), 0, 1)[:, None]  # the neck dissolves at the bottom
     layers: list[tuple[list, float, Colour, float]] = [
         (_SKIN, 1.3, (150, 176, 214), 0.8),
         (_VENTRICLES, 1.0, (120, 185, 255), 0.42),

@@ -5,31 +5,29 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sonoguide.drawing.figure import VIEW_FROM_HEAD, head_figure, to_picture
-from sonoguide.drawing.palette import PROBE, TARGET, Colour
-from sonoguide.drawing.strokes import stroke, tint
+from sonoguide.drawing.palette import ACCENT, PROBE, TARGET, Colour
+from sonoguide.drawing.strokes import arc, arrow, stroke, tint
 from sonoguide.geometry import SKULL_CENTRE_MM, SKULL_RADII_MM, Floats, Pixels, as_rigid, scaled, transform_points
 
 _MOST_SHEETS = 3  # more planes than this are drawn as outlines alone
 _SHEET_MM = np.array([(-44, -36, 0), (44, -36, 0), (44, 36, 0), (-44, 36, 0)])
-_PROBE_MM = np.array(
-    [
-        (-13, -37, 0),
-        (0, -35, 0),
-        (13, -37, 0),
-        (13, -45, 0),
-        (6, -52, 0),
-        (6, -64, 0),
-        (-6, -64, 0),
-        (-6, -52, 0),
-        (-13, -45, 0),
-    ]
-)
+# The probe's face and handle, each a convex solid through oval sections of (v, half width in u, half width in n).
+_PROBE_PARTS_MM = [((-36, 11, 3.5), (-40, 12, 4.5), (-45, 7, 4)), ((-44, 5.5, 3.6), (-58, 4.5, 3.4), (-60, 3, 2.2))]
+_PROBE_COLOURS = [(226, 232, 240), (176, 186, 202)]
 
 
 def draw_planes_in_head(
-    poses: ArrayLike, *, size: float = 1.0, target: ArrayLike | None = None, pixels: int = 400
+    poses: ArrayLike,
+    *,
+    size: float = 1.0,
+    target: ArrayLike | None = None,
+    move: ArrayLike | None = None,
+    pixels: int = 400,
 ) -> Pixels:
-    """A square RGB picture of one pose or many, in amber, and of `target`, in green, within a head of this size."""
+    """A square RGB picture of one pose or many, in amber, and of `target`, in green, within a head of this size.
+
+    Arrows show where `move` would take each corner of the image.
+    """
     picture = head_figure(pixels).copy()
     planes = scaled(as_rigid(poses).reshape(-1, 4, 4), 1 / size)
     if target is not None:
@@ -40,12 +38,27 @@ def draw_planes_in_head(
             stroke(outlines, outline, PROBE, 1)
         return np.asarray(cv2.addWeighted(picture, 0.4, outlines, 0.6, 0), np.uint8)
     for plane in planes:
-        sheet, probe = (to_picture(transform_points(plane, points), pixels) for points in (_SHEET_MM, _PROBE_MM))
-        tint(picture, sheet, PROBE, 0.1)
-        stroke(picture, sheet, (150, 112, 50), 1, closed=True)
+        corners = to_picture(transform_points(plane, _SHEET_MM), pixels)
+        tint(picture, corners, PROBE, 0.1)
+        stroke(picture, corners, (150, 112, 50), 1, closed=True)
         _draw_cut(picture, plane, PROBE)
-        tint(picture, probe, PROBE, 0.9)
+        _draw_probe(picture, plane)
+        if move is not None:
+            moved = transform_points(plane @ scaled(as_rigid(move, "the move"), 1 / size), _SHEET_MM)
+            for ends in zip(corners, to_picture(moved, pixels), strict=True):
+                arrow(picture, ends, ACCENT, 2)
     return picture
+
+
+def _draw_probe(picture: Pixels, plane: Floats) -> None:
+    """The probe at the top of the image: solid on the near side of the head, and faint behind it."""
+    in_front = VIEW_FROM_HEAD[2] @ plane[:3, 1] > -0.3
+    across, through = arc((0, 0), 1).T
+    parts = list(zip(_PROBE_PARTS_MM, _PROBE_COLOURS, strict=True))
+    for sections, colour in parts if in_front else parts[::-1]:
+        rings = [np.stack([wide * across, np.full_like(across, v), thick * through], 1) for v, wide, thick in sections]
+        points = to_picture(transform_points(plane, np.vstack(rings)), len(picture))
+        tint(picture, cv2.convexHull(points.astype(np.float32))[:, 0], colour, 1.0 if in_front else 0.35)
 
 
 def _cuts(planes: Floats) -> Floats:

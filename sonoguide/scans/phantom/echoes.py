@@ -51,7 +51,7 @@ def _rays(canvas: Canvas) -> Iterator[tuple[Floats, Floats]]:
         spread = step / (x - canvas.apex[0])
         onward = np.array([[1 + spread, 0, -spread * apex_z], [0, 1 + spread, -spread * apex_y]])
         lost, haze = (
-            cv2.warpAffine(carried, onward, (cols, rows), borderMode=cv2.BORDER_REPLICATE)
+            np.asarray(cv2.warpAffine(carried, onward, (cols, rows), borderMode=cv2.BORDER_REPLICATE), np.float32)
             for carried in (lost * 0.997 + loss * step, haze * fading + ringing * lit * step)
         )
 

@@ -9,7 +9,8 @@ from sonoguide.geometry import Floats
 def enlarged(volume: Floats, shape: tuple[int, ...]) -> Floats:
     """A float32 volume resampled linearly to `shape`, over the same extent."""
     planes = np.stack([cv2.resize(plane, (shape[2], shape[1])) for plane in volume])
-    return cv2.resize(planes.reshape(len(planes), -1), (shape[1] * shape[2], shape[0])).reshape(shape)
+    lines = cv2.resize(planes.reshape(len(planes), -1), (shape[1] * shape[2], shape[0]))
+    return np.asarray(lines, np.float32).reshape(shape)
 
 
 def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], grain_voxels: tuple[float, ...]) -> Floats:
