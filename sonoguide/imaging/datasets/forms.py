@@ -16,6 +16,9 @@ from sonoguide.imaging.datasets.png import encode_pngs
 from sonoguide.imaging.datasets.render import Slices
 from sonoguide.imaging.datasets.settings import DatasetSettings
 
+_BLANK = tarfile.TarInfo("").tobuf(tarfile.USTAR_FORMAT)
+_BLANK_CHECKSUM = int(_BLANK[148:154], 8)
+
 
 class Packed(NamedTuple):
     rows: list[str]
@@ -85,10 +88,14 @@ class Shards:
 
 
 def _tar_member(name: str, data: bytes) -> bytes:
-    """A header with no owner and no time, the data, and its padding."""
-    header = tarfile.TarInfo(name)
-    header.size = len(data)
-    return header.tobuf(tarfile.USTAR_FORMAT) + data + bytes(-len(data) % tarfile.BLOCKSIZE)
+    """A header with no owner and no time, the data, and its padding.
+
+    Only the name, size and checksum vary. Building each header with `tarfile` would take a third of the whole time.
+    """
+    named, sized = name.encode(), b"%011o" % len(data)
+    checksum = b"%06o" % (_BLANK_CHECKSUM + sum(named) + sum(sized) - sum(_BLANK[124:135]))
+    header = (named.ljust(100, b"\0"), _BLANK[100:124], sized, _BLANK[135:148], checksum, _BLANK[154:])
+    return b"".join((*header, data, bytes(-len(data) % tarfile.BLOCKSIZE)))
 
 
 Form = PngFiles | Shards
