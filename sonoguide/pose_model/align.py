@@ -139,7 +139,7 @@ def _averaged(volume: Volume, factors: tuple[int, ...]) -> Volume:
         if factor > 1:
             along = np.moveaxis(voxels, axis, 0)
             whole = len(along) // factor * factor
-            total = along[:whole:factor].astype(np.uint16 if factor < 256 else np.uint32)
+            total = along[:whole:factor].astype(np.min_scalar_type(256 * factor))
             for start in range(1, factor):
                 total += along[start:whole:factor]
             voxels = np.moveaxis(((total + factor // 2) // factor).astype(np.uint8), 0, axis)

@@ -26,7 +26,7 @@ class Packed(NamedTuple):
 
 
 def _keys(batch: Batch) -> list[str]:
-    return [f"{index:09d}" for index in range(batch.first, batch.first + batch.count)]
+    return [f"{index:09d}" for index in range(batch.first, batch.first + batch.length)]
 
 
 class PngFiles:

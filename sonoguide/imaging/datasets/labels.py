@@ -41,7 +41,7 @@ class BatchLabels:
         }
         if settings.sampling == "sweeps":
             self._formats |= {"sequence": str(batch.number), "frame": "%d"}
-            numbers.append(np.arange(batch.count))
+            numbers.append(np.arange(batch.length, dtype=float))
         self._rows = [tuple(row) for row in np.column_stack(numbers).tolist()]
 
     def as_csv(self) -> list[str]:

@@ -41,7 +41,7 @@ class Batch(NamedTuple):
     number: int  # among all the set's batches
     first: int  # among all the set's slices
     first_in_scan: int
-    count: int
+    length: int
 
 
 class Part(NamedTuple):
@@ -53,7 +53,7 @@ class Part(NamedTuple):
 
     @property
     def slices(self) -> int:
-        return sum(batch.count for batch in self.batches)
+        return sum(batch.length for batch in self.batches)
 
 
 class Plan:
@@ -78,7 +78,7 @@ class Plan:
                 batches = []
                 for subject, start in chosen:
                     batches.append(Batch(subject, batch_number, first, start, min(batch_slices, subject.count - start)))
-                    batch_number, first = batch_number + 1, first + batches[-1].count
+                    batch_number, first = batch_number + 1, first + batches[-1].length
                 yield Part(number, f"{split}-{number:06d}", batches)
                 number += 1
 

@@ -30,7 +30,7 @@ def render(batch: Batch, settings: DatasetSettings, source: ImageSource) -> Slic
         [settings.seed, batch.subject.number, batch.first_in_scan]
     ).spawn(3)
     poses = _as_labelled(_poses(batch, settings, pose_rng))
-    choices = 1 if settings.sampling == "sweeps" else batch.count  # the probe and the mask last for a whole sweep
+    choices = 1 if settings.sampling == "sweeps" else batch.length  # the probe and the mask last for a whole sweep
 
     beam = Beam.random(beam_rng, choices)
     if settings.effects:
@@ -61,15 +61,15 @@ def _poses(batch: Batch, settings: DatasetSettings, rng: np.random.Generator) ->
     scan = batch.subject.scan
     match settings.sampling:
         case "mix":
-            return sampling.mixed_poses(batch.count, rng, scan.size, scan.plane(settings.plane), settings.dense_share)
+            return sampling.mixed_poses(batch.length, rng, scan.size, scan.plane(settings.plane), settings.dense_share)
         case "sweeps":
-            return sampling.sweep_poses(batch.count, rng, scan.size, scan.plane(settings.plane))
+            return sampling.sweep_poses(batch.length, rng, scan.size, scan.plane(settings.plane))
         case "fibonacci":
             # A small set still covers the sphere, and a large one gets a finer grid rather than the same planes again.
             finer = batch.subject.count // (sampling.GRID_DEPTHS * sampling.GRID_TURNS)
             normals = max(min(sampling.GRID_NORMALS, batch.subject.count), finer)
-            return sampling.fibonacci_poses(batch.count, rng, scan.size, normals, batch.first_in_scan)
-    return sample_poses(settings.sampling, batch.count, rng, scan.size)
+            return sampling.fibonacci_poses(batch.length, rng, scan.size, normals, batch.first_in_scan)
+    return sample_poses(settings.sampling, batch.length, rng, scan.size)
 
 
 def _as_labelled(poses: Floats) -> Floats:

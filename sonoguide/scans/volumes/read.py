@@ -1,6 +1,7 @@
 """Choosing the reader for a file or folder."""
 
 from pathlib import Path
+from typing import cast
 
 import nibabel
 from numpy.typing import ArrayLike
@@ -65,7 +66,7 @@ def _read_any_nifti(path: Path) -> Volume:
         if error.__cause__ is not None:
             cause = str(error.__cause__).partition("\n")[0]
             raise SonoguideError(f"cannot read {path} as NIfTI ({cause}); copy or export it again") from error
-        image = nibabel.load(path)
-        if image.header.get_data_dtype().kind in "uif" and image.header.get_data_shape()[3:] not in ((1, 3), (1, 4)):
+        header = cast(nibabel.Nifti1Header, nibabel.load(path).header)
+        if header.get_data_dtype().kind in "uif" and header.get_data_shape()[3:] not in ((1, 3), (1, 4)):
             raise
     return read_itk(path, "NiftiImageIO")

@@ -33,7 +33,7 @@ class Volume(NamedTuple):
 
     def with_voxel_mm(self, voxel_mm: ArrayLike) -> "Volume":
         """The same voxels, directions and origin, with another spacing: one value, or one an axis."""
-        return self._replace(world_from_voxel=self.world_from_voxel * np.append(voxel_mm / self.voxel_mm, 1))
+        return self._replace(world_from_voxel=self.world_from_voxel * np.append(np.divide(voxel_mm, self.voxel_mm), 1))
 
     def save(self, path: Path) -> None:
         """Write NAME.nii.gz or NAME.nii with a fresh header."""
