@@ -1,4 +1,4 @@
-"""Policies that are written, not learned. Each maps observations (N, 43) to continuous actions (N, 7)."""
+"""Policies that are written, not learned. Each maps observations (N, 44) to continuous actions (N, 7)."""
 
 import numpy as np
 

@@ -41,7 +41,7 @@ class Guide:
     plane   "tv", "tt", "tc", or a 4 x 4 pose in the head's own millimetres
     probe   "free" or "belly": the environment whose shipped policy is used
     model   a `PoseModel` or its file; by default the shipped one
-    policy  a policy's file, "proportional", or a function from observations (N, 43) to actions (N, 7)
+    policy  a policy's file, "proportional", or a function from observations (N, 44) to actions (N, 7)
     """
 
     def __init__(

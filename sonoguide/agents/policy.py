@@ -15,7 +15,7 @@ from sonoguide.geometry import Floats
 from sonoguide.pose_model.storage import read_tensors, write_tensors
 from sonoguide.pyenv.observation import ACTION_SIZE, OBSERVATION_SIZE, check_probe
 
-Policy = Callable[[Floats], Floats]  # from observations (N, 43) to continuous actions (N, 7)
+Policy = Callable[[Floats], Floats]  # from observations (N, 44) to continuous actions (N, 7)
 
 _OUTPUTS = {"ppo": ACTION_SIZE, "sac": ACTION_SIZE, "dqn": PLANE_ACTIONS}
 

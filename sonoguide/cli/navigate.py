@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=natural_int, default=0, help="(default: 0)")
     add_json(parser)
     add_unity_options(parser)
-    add_haptic_options(parser)
+    add_haptic_options(parser, port_alias=True)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -49,10 +49,10 @@ def run(args: argparse.Namespace) -> None:
     shared["model"] = open_model(args.model)
     with image_source(args) as source, haptic_session(args, lever=True) as haptics:
         if haptics is not None:
-            from sonoguide.guidance.haptic_episode import run_haptic_episodes
+            from sonoguide.guidance.haptic_episode import describe, run_haptic_episodes
 
             report = run_haptic_episodes(haptics, scans, episodes=args.episodes or 5, source=source, **shared)
-            print(json.dumps(report) if args.json else "\n".join(f"{name}: {value}" for name, value in report.items()))
+            print(json.dumps(report) if args.json else describe(report))
             return
         task = {"hand": args.hand or "exact", "tracker": not args.no_tracker, "start": args.start or "wide"}
         outcomes = run_episodes(episodes=args.episodes or 200, scans=scans, source=source, **shared, **task)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_LOG_ODDS = 10.0  # so that a wrong verdict on the twins can be overturned in a few frames
 _MAX_EVIDENCE = 4.0  # from one frame
+_MISFIT_RATE = 0.15
 _WILD_FRAMES_TO_RESTART = 2
 _BLIND_FRAMES_TO_FORGET = 8
 _MIRRORS = np.array([[1.0, 1, 1, 1, 1, 1], [1, 1, -1, -1, -1, 1]])  # of a move vector, for each filter
@@ -62,6 +63,7 @@ class Belief:
         self.explored = np.empty((count, 2, 2, 3))  # the least and the most of each plane's height, pitch and roll
         self.log_odds = np.empty(count)  # for the first filter
         self.blind_frames = np.empty(count, int)  # since the head was last seen
+        self.misfit = np.empty(count)  # recent frames' squared surprise, over what the error model expects
         self._size_sums = np.empty((count, 2))
         self._upward = np.empty((count, 2))
         self._wild_frames = np.empty((count, 2), int)
@@ -78,7 +80,7 @@ class Belief:
         self.explored[rows] = np.array([np.inf, -np.inf])[:, None]
         self.log_odds[rows], self._wild_frames[rows], self._upward[rows] = 0, 0, 1
         self.blind_frames[rows] = _BLIND_FRAMES_TO_FORGET
-        self._size_sums[rows] = 1e-9
+        self._size_sums[rows], self.misfit[rows] = 1e-9, 1
 
     @property
     def found(self) -> Bools:
@@ -119,6 +121,8 @@ class Belief:
         self._wild_frames[rows] = np.where(seen[:, None], (self._wild_frames[rows] + 1) * (surprise > WILD_SURPRISE), 0)
         self.blind_frames[rows] = np.where(seen, 0, self.blind_frames[rows] + 1)
         usable = seen & (surprise.min(1) <= WILD_SURPRISE)
+        misfit = np.minimum(surprise.min(1), WILD_SURPRISE) / 6
+        self.misfit[rows] += _MISFIT_RATE * (seen & ~afresh) * (misfit - self.misfit[rows])
         weight = usable / doubt**2
         self._size_sums[rows] = 0.99 * self._size_sums[rows] + np.stack([weight * located.size, weight], axis=1)
         self._note_explored(rows[usable], frame, usable)

@@ -60,7 +60,7 @@ class Episodes:
         self.poses, self.targets, self._head_from_world, self._probes = np.tile(np.eye(4), (4, count, 1, 1))
         self.scan_index, self.steps = np.zeros((2, count), int)
         self.mirrored, self.stopped, self._tracked = np.zeros((3, count), bool)
-        self._face_mm, self._gain_db = np.zeros((2, count))
+        self.face_mm, self._gain_db = np.zeros((2, count))
         self._advised, self._made = np.zeros((2, count, 6))
         self._hands, self._errors = np.zeros((2, count, 4))
         self.observations = np.zeros((count, OBSERVATION_SIZE), np.float32)
@@ -104,7 +104,7 @@ class Episodes:
         self._head_from_world[rows], self._probes[rows] = np.eye(4), starts
         if self.on_belly:
             head_from_belly, face_mm = belly.place_fetus(starts @ move_to_plane(starts, targets), rng)
-            self._head_from_world[rows], self._face_mm[rows] = head_from_belly, face_mm
+            self._head_from_world[rows], self.face_mm[rows] = head_from_belly, face_mm
             self._probes[rows] = belly.set_down(invert(head_from_belly) @ starts, face_mm)
             self._gain_db[rows] = rng.uniform(*_GAIN_DB, count)
         if self._simulated:
@@ -133,7 +133,7 @@ class Episodes:
         made[stopped] = 0
         before = self._probes[rows]
         if self.on_belly:
-            self._probes[rows] = belly.step_probe(before, move_from_vector(made), self._face_mm[rows])
+            self._probes[rows] = belly.step_probe(before, move_from_vector(made), self.face_mm[rows])
             made = vector_from_move(invert(before) @ self._probes[rows])
         else:
             self._probes[rows] = before @ move_from_vector(made)
@@ -160,7 +160,7 @@ class Episodes:
 
     def grips(self, rows: np.ndarray) -> Floats:
         """How each probe is held on the belly."""
-        return belly.grip_for(self._probes[rows], self._face_mm[rows])
+        return belly.grip_for(self._probes[rows], self.face_mm[rows])
 
     def look(self, rows: np.ndarray) -> None:
         if not len(rows):
@@ -187,7 +187,7 @@ class Episodes:
             scan, part = self.scans[index], rows[here]
             poses = twin(self.poses[part], self.mirrored[part])
             if self.on_belly:
-                beam = belly.beam_for(self.grips(part), self._face_mm[part], self._gain_db[part])
+                beam = belly.beam_for(self.grips(part), self.face_mm[part], self._gain_db[part])
                 images[here] = ultrasound(scan, poses, beam, rng=rng, source=source)
             else:
                 images[here] = source.slice(scan, poses, IMAGE_SIZE, MM_PER_PIXEL)

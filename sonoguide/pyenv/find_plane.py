@@ -22,7 +22,7 @@ class FindPlaneEnv(SingleEnv):
     ## Observation
 
     `"image"` is `Box(0, 255, (128, 128, 1), uint8)` at 0.75 mm a pixel. `"both"` is a dict of `belief` and `image`.
-    `"belief"` is `Box(-5, 5, (43,))`, made from the pose model's answers and the moves, never from the true pose.
+    `"belief"` is `Box(-5, 5, (44,))`, made from the pose model's answers and the moves, never from the true pose.
     Vectors are along u, v, n, for the likelier twin.
 
     | Index | Meaning |
@@ -36,7 +36,8 @@ class FindPlaneEnv(SingleEnv):
     | 33 to 37 | Planes seen: least height and pitch, most height and pitch, span of roll (units: 15 mm, sin 30°) |
     | 38 | The log odds for this twin, over 10 |
     | 39 | The log of the pose model's uncertainty in this frame, against its usual one |
-    | 40 to 42 | 1 if a brain is in this frame; if one was in the last 8; if there is a tracker |
+    | 40 | How far recent frames were from the belief's predictions, against the usual distance, less 1 |
+    | 41 to 43 | 1 if a brain is in this frame; if one was in the last 8; if there is a tracker |
 
     ## Reward
 

@@ -39,8 +39,8 @@ TO_CENTRE = slice(24, 27)
 TO_FACE = slice(27, 30)
 TO_CROWN = slice(30, 33)
 EXPLORED = slice(33, 38)
-SIDE_KNOWN, DOUBT, IN_VIEW, FOUND, TRACKED = range(38, 43)
-OBSERVATION_SIZE = 43
+SIDE_KNOWN, DOUBT, MISFIT, IN_VIEW, FOUND, TRACKED = range(38, 44)
+OBSERVATION_SIZE = 44
 OBSERVATION_LIMIT = 5.0
 
 REMAINING_STEPS = 4.0  # the unit of REMAINING
@@ -119,6 +119,7 @@ class Observer:
         seen[:, EXPLORED] = np.column_stack([least[:, :2], most[:, :2], most[:, 2] - least[:, 2]])
         seen[:, SIDE_KNOWN] = odds / MAX_LOG_ODDS
         seen[:, DOUBT] = np.log(belief.errors.doubt(located.sigma_mm, located.sigma_deg)) * in_view
+        seen[:, MISFIT] = np.sqrt(belief.misfit[rows]) - 1
         seen[~found] = 0
         vector = vector_from_move(remaining)
         seen[:, NEXT_STEP], seen[:, REMAINING] = limit_step(vector) / STEP, vector / (REMAINING_STEPS * STEP)

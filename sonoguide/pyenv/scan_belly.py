@@ -28,7 +28,7 @@ class ScanBellyEnv(SingleEnv):
 
     ## Observation
 
-    The belief (43 numbers, listed in `FindPlaneEnv`), the image, or both. The image is a sector with attenuation, bone
+    The belief (44 numbers, listed in `FindPlaneEnv`), the image, or both. The image is a sector with attenuation, bone
     shadow, slice thickness and each episode's own gain. It darkens from the sides when the probe is pressed too
     lightly for its lean. The belief is not told the grip: it meets the limits as refused moves.
 

@@ -1,0 +1,95 @@
+import csv
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import sonoguide as sg
+from sonoguide.agents.checkpoint import load_checkpoint, save_checkpoint
+from sonoguide.agents.learners import export, make_learner
+from sonoguide.agents.policy import LearnedPolicy
+from sonoguide.agents.scoring import run_episodes
+from sonoguide.agents.settings import Settings
+from sonoguide.agents.symmetry import canonical
+from sonoguide.agents.training import train
+from sonoguide.pyenv.sb3 import BatchedVecEnv
+
+ALGORITHMS = ["ppo", "sac", "dqn"]
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """Tiny networks crawl when their threads have to share cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.mark.parametrize(("algorithm", "steps"), [("ppo", 16_000), ("sac", 8_000), ("dqn", 16_000)])
+def test_each_algorithm_learns_a_tiny_task(algorithm, steps, phantom, tmp_path):
+    """In one step, move along n towards the target."""
+    task = {"plane": "tv", "start": "wide", "hand": "exact", "max_steps": 1}
+    reward = lambda step: (step.before.offset_mm - step.after.offset_mm) / 5  # noqa: E731
+    settings = Settings(algorithm, steps=steps, envs=32, warm_start=0)
+    policy = train(settings, tmp_path, [phantom], progress=False, reward=reward, **task)
+    observations = BatchedVecEnv("sonoguide/FindPlane-v0", 400, scans=phantom, model="simulated").reset()
+    far = observations[np.abs(observations[:, 2]) > 0.6]
+    assert np.mean(policy(far)[:, 2] * far[:, 2] > 0.05) > 0.9
+
+
+def test_copying_the_prober_comes_near_the_target(phantom, tmp_path):
+    task = {"scans": [phantom], "model": "simulated"}
+    policy = train(Settings(steps=1, envs=64, warm_start=5), tmp_path, [phantom], progress=False)
+    assert (
+        run_episodes(policy, 64, **task).summary()["tilt_deg"]
+        < run_episodes("still", 64, **task).summary()["tilt_deg"] / 2
+    )
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_checkpoint_and_a_policy_file_hold_what_was_learned(algorithm, phantom, tmp_path):
+    envs = BatchedVecEnv("sonoguide/FindPlane-v0", 4, scans=phantom, model="simulated")
+    learner, fresh = make_learner(algorithm, envs, seed=0).learn(120), make_learner(algorithm, envs, seed=1)
+    save_checkpoint(tmp_path / "checkpoint", learner, {})
+    load_checkpoint(tmp_path / "checkpoint", fresh)
+    for name, state in learner.get_parameters().items():
+        restored = fresh.get_parameters()[name]
+        torch.testing.assert_close(restored.get("state", restored), state.get("state", state))
+    assert fresh.num_timesteps == learner.num_timesteps
+
+    export(learner, {}).save(tmp_path / "policy")
+    observations, _ = canonical(envs.reset())
+    actions, expected = (
+        LearnedPolicy.load(tmp_path / "policy")(observations),
+        learner.predict(observations, deterministic=True)[0],
+    )
+    if algorithm == "dqn":
+        actions = np.stack([actions[:, 2:6], -actions[:, 2:6]], axis=-1).reshape(4, 8).argmax(1)
+    np.testing.assert_allclose(actions, expected, atol=1e-5)
+
+
+def test_a_run_writes_curves_resumes_and_is_never_overwritten(phantom, tmp_path):
+    settings = Settings(steps=512, envs=8, warm_start=0)
+    assert train(settings, tmp_path, [phantom], progress=False).about["steps"] == 512
+    with pytest.raises(sg.SonoguideError, match="--resume"):
+        train(settings, tmp_path, [phantom])
+    with pytest.raises(sg.SonoguideError, match="probe free, not belly"):
+        train(replace(settings, probe="belly"), tmp_path, [phantom], resume=True)
+    assert train(replace(settings, steps=1024), tmp_path, [phantom], resume=True, progress=False).about["steps"] == 1024
+    steps = [int(row["steps"]) for row in csv.DictReader((tmp_path / "curves.csv").read_text().splitlines())]
+    assert steps == sorted(steps) and steps[0] < 512 < steps[-1]
+    assert (tmp_path / "curves.png").stat().st_size > 10_000
+
+
+def test_the_example_in_the_docs_runs():
+    page = (Path(__file__).parents[2] / "docs" / "reinforcement-learning.md").read_text(encoding="utf-8")
+    example = re.search(r"## Train your own agent.*?```python\n(.*?)```", page, re.DOTALL)[1]
+    assert len(example.strip().splitlines()) <= 10
+    shortened, changes = re.subn(r"learn\([\d_]+\)", "learn(1)", example)
+    names = {}
+    exec(shortened, names)
+    assert changes == 1 and names["agent"].num_timesteps > 0 and names["outcomes"].summary()["episodes"] > 0
