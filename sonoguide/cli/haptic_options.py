@@ -17,11 +17,11 @@ MAX_FORCE_HELP = "the most force that is ever sent (default: %(default)s)"
 SIMULATED = {"simulated": "inverse3", "simulated-pantograph": "pantograph"}
 
 
-def add_haptic_options(parser: argparse.ArgumentParser) -> None:
+def add_haptic_options(parser: argparse.ArgumentParser, port_alias: bool = False) -> None:
+    """`port_alias` also accepts --port, for commands that have no port of their own."""
     add = parser.add_argument_group("haptics").add_argument
     add("--haptics", metavar="DEVICE", help=DEVICE_HELP)
-    # `serve` and `live` have a --port of their own.
-    add("--haptic-port", metavar="PORT", help=PORT_HELP)
+    add("--haptic-port", *["--port"] * port_alias, metavar="PORT", help=PORT_HELP)
     add("--handle-port", metavar="PORT", help=HANDLE_HELP)
     add("--haptic-strength", type=float, default=1.0, metavar="S", help="of guidance, from 0 to 1 (default: 1)")
     add("--haptic-max-force", type=float, default=3.0, metavar="NEWTONS", help=MAX_FORCE_HELP)

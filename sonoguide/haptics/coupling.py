@@ -1,7 +1,7 @@
 """How the handle and the probe are joined: the handle's motion moves the probe, and advice becomes a cue.
 
 The handle stands for the probe's face. Held upright, the image's u is to the user's right, v is down and n is away.
-A gesture is a 6 x 3 matrix from a shift of the handle along u, v, n to the probe's motion at its face.
+A gesture is a 6 x 3 matrix from a shift of the handle along u, v, n to the probe's motion at its pivot.
 """
 
 from typing import NamedTuple
@@ -9,7 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sonoguide.geometry import Floats, invert, move_from_vector, rigid, vector_from_move, vector_from_rotation
+from sonoguide.geometry import (
+    Floats,
+    cross_matrix,
+    invert,
+    move_from_vector,
+    rigid,
+    vector_from_move,
+    vector_from_rotation,
+)
 from sonoguide.haptics.calibration import Calibration, grip_rotation
 from sonoguide.haptics.driver import Driver, Vector
 from sonoguide.haptics.force_law import DEAD_ZONE_MM, Cue
@@ -29,6 +37,10 @@ class Surface(NamedTuple):
 
     gap_mm: float  # the face's height above the skin; negative when pressed in
     normal: ArrayLike = (0.0, -1.0, 0.0)  # outward, in the image's frame
+
+    @property
+    def outward(self) -> Floats:
+        return np.divide(self.normal, np.linalg.norm(np.asarray(self.normal)))
 
 
 class Motion(NamedTuple):
@@ -60,7 +72,8 @@ def _gestures(scale: float, planar: bool) -> dict[str, Floats]:
 class Coupling:
     """With `lever`, the guide switches the handle between gestures, so that a pull alone can lead every motion.
 
-    Without it the handle always slides the probe, and rotations are shown by taps and stirring.
+    Those turns pivot on the image's centre, which keeps the head in view and each gesture apart from the others.
+    Without it the handle always slides the probe, the pivot is the face, and taps and stirring show the turns.
     """
 
     def __init__(self, driver: Driver, calibration: Calibration, first: Sample, scale: float, lever: bool) -> None:
@@ -78,16 +91,15 @@ class Coupling:
         before, self._read = self._read, sample
         was_clutched, self._clutched = self._clutched, clutch or sample.grip.button
         gesture = "centre" if was_clutched or self._clutched else self._gesture
-        at_face = np.zeros(6)
+        at_pivot = np.zeros(6)
         if was_clutched or self._clutched:
             self._upright = grip_rotation(sample)
         axes_before, axes = self._device_from_image(before), self._device_from_image(sample)
         if gesture != "centre":
-            at_face = self._gestures[gesture] @ (np.subtract(sample.position_mm, before.position_mm) @ axes_before)
-            at_face[3:] += vector_from_rotation(axes_before.T @ axes)
-        image_from_face = _image_from_face(face_mm)
-        move = image_from_face @ move_from_vector(at_face) @ invert(image_from_face)
-        return Motion(move, at_face, sample.force_n @ axes, gesture)
+            at_pivot = self._gestures[gesture] @ (np.subtract(sample.position_mm, before.position_mm) @ axes_before)
+            at_pivot[3:] += vector_from_rotation(axes_before.T @ axes)
+        move = _seen_from_above(move_from_vector(at_pivot), -self._pivot_mm(face_mm))
+        return Motion(move, vector_from_move(_seen_from_above(move, face_mm)), sample.force_n @ axes, gesture)
 
     def cue(
         self, cue: Cue, sample: Sample, clutch: bool, face_mm: float, move: Floats | None, surface: Surface | None
@@ -99,14 +111,15 @@ class Coupling:
         if move is None:
             self._gesture = "slide"
         else:
-            image_from_face = _image_from_face(face_mm)
-            wanted = vector_from_move(invert(image_from_face) @ move @ image_from_face)
+            wanted = vector_from_move(_seen_from_above(move, self._pivot_mm(face_mm)))
+            if surface is not None and surface.gap_mm < 0:  # a gesture must not wait for a press that is never led
+                wanted[:3] -= surface.outward * min(wanted[:3] @ surface.outward, 0)
             if self._lever:
                 self._choose_gesture(wanted, out_share, cue.made_at_s)
         if clutch or sample.grip.button or self._gesture == "centre":
             return cue._replace(gain=1.0, anchor_mm=_vector(self._centre_mm))
         if surface is not None and not self._driver.planar:
-            cue = cue._replace(surface=self._plane(surface, position_mm, axes))
+            cue = cue._replace(surface=self._plane(surface, position_mm, axes, face_mm))
         if move is None:
             return cue
         shift_mm = axes @ self._shift_for[self._gesture] @ wanted
@@ -128,13 +141,19 @@ class Coupling:
         if chosen != self._gesture:
             self._gesture, self._gesture_since_s = chosen, now_s
 
-    def _plane(self, surface: Surface, position_mm: Floats, axes: Floats) -> tuple[Vector, float] | None:
+    def _plane(
+        self, surface: Surface, position_mm: Floats, axes: Floats, face_mm: float
+    ) -> tuple[Vector, float] | None:
         """Where the handle will be when the face meets the skin."""
-        normal = np.divide(surface.normal, np.linalg.norm(np.asarray(surface.normal)))
-        gap_per_mm = axes @ self._gestures[self._gesture][:3].T @ normal
+        shifts_mm, turns_deg = np.split(self._gestures[self._gesture].T, 2, axis=1)
+        swings_mm = np.radians(turns_deg) @ cross_matrix(np.array([0, self._pivot_mm(face_mm) - face_mm, 0]))
+        gap_per_mm = axes @ (shifts_mm + swings_mm) @ surface.outward
         if (slope := np.linalg.norm(gap_per_mm)) < 1e-3:
             return None
         return _vector(gap_per_mm / slope), float((position_mm @ gap_per_mm - surface.gap_mm) / slope)
+
+    def _pivot_mm(self, face_mm: float) -> float:
+        return 0.0 if self._lever else face_mm
 
     def _device_from_image(self, sample: Sample) -> Floats:
         device_from_desk, handle_from_desk, _ = self._calibration
@@ -154,8 +173,10 @@ def _with_turn_cue(cue: Cue, turn_deg: Floats, axes: Floats) -> Cue:
     return cue._replace(stir=(_vector(n * share), _vector(u * np.copysign(share, spin_deg))))
 
 
-def _image_from_face(face_mm: float) -> Floats:
-    return rigid(np.eye(3), (0, -face_mm, 0))
+def _seen_from_above(move: Floats, height_mm: float) -> Floats:
+    """The same move, about a point this far back up the beam."""
+    raised = rigid(np.eye(3), (0, -height_mm, 0))
+    return invert(raised) @ move @ raised
 
 
 def _vector(array: Floats) -> Vector:

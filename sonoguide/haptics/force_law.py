@@ -16,8 +16,8 @@ RUNAWAY_MM_S = 1000.0  # only a dropped handle or a corrupt reading moves faster
 
 GUIDANCE_N = 1.0
 SLEW_N_S = 20.0
-DEAD_ZONE_MM = 1.0
-FULL_PULL_MM = 10.0
+DEAD_ZONE_MM = 0.4  # well inside what the guide needs before it says that it has arrived
+FULL_PULL_MM = 8.0
 GUIDANCE_DAMPING_N_S_MM = 0.003
 
 TAP_N, TAP_HZ = 0.5, 3.0

@@ -56,7 +56,7 @@ class HandleFirmware(Firmware):
 
     def answer(self, request: bytes) -> bytes:
         if request[0] == handle.WAKE:
-            return bytes([handle.IDENTITY]) + handle.FRAMES[handle.IDENTITY].pack(0, _DEVICE_ID, 1, 1, 1)
+            return bytes([handle.IDENTITY]) + handle.FRAMES[handle.IDENTITY].pack(0, _DEVICE_ID, 1, 2, 3)
         status = handle.FRAMES[handle.STATUS].pack(_DEVICE_ID, 0, 1, *self.hand.quaternion, 1)
         return bytes([handle.STATUS, *status, self.hand.button])
 
