@@ -1,0 +1,108 @@
+"""The default network: it tells where in the head each part of the image lies, and a plane is fitted to that.
+
+The image is cut into 8 x 8 cells. For each, the network gives |x|, y and z, each with its own uncertainty. These
+are the same for a pose and its twin, so the network never has to choose between the two.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from sonoguide.geometry import SKULL_CENTRE_MM, SKULL_RADII_MM, locating_errors, transform_points
+from sonoguide.pose_model.network import SIDE, Batch, PoseNetwork, Prediction, standardise
+from sonoguide.pose_model.plane_fit import fit_planes
+
+_GRID = 8
+_CELL_OUTPUTS = _GRID**2 * 6
+_UNIT_MM = 16.0
+_COVERAGE = 0.68
+
+_STEPS_PX = (np.arange(_GRID) - (_GRID - 1) / 2) * (SIDE / _GRID)
+_CELLS_PX = np.stack([*np.meshgrid(_STEPS_PX, _STEPS_PX), np.zeros((_GRID, _GRID))], axis=-1).reshape(-1, 3)
+
+
+def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.0) -> nn.Conv2d:
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2)
+    nn.init.normal_(conv.weight, std=gain * (2 / (inputs * kernel**2)) ** 0.5)
+    nn.init.zeros_(conv.bias)  # type: ignore[arg-type]
+    return conv
+
+
+class _Residual(nn.Module):
+    """It starts near the identity, which lets the network train with no normalisation layers."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = _conv(width, width), _conv(width, width, gain=0.1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.second(self.first(features).relu_()).add_(features)
+
+
+class CoordinateNet(PoseNetwork):
+    name = "coordinates"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fine = nn.Sequential(
+            _conv(16, 64, 4, 2),
+            nn.ReLU(inplace=True),
+            _conv(64, 32, 1, gain=0.7),
+            _Residual(32),
+            _conv(32, 96, 4, 2, gain=0.7),
+            _Residual(96),
+        )
+        self.coarse = nn.Sequential(_conv(96, 128, 2, 2, gain=0.7), _Residual(128), _Residual(128), _Residual(128))
+        self.up = _conv(128, 4 * 96, 1, gain=0.5)
+        self.place = nn.Parameter(torch.zeros(_GRID, _GRID, 96))
+        self.merge = _conv(96, 96)
+        self.cells_head = nn.Linear(96, 6)
+        self.summary = nn.Sequential(nn.Linear(128 + 96, 64), nn.ReLU(inplace=True))
+        self.summary_head = nn.Linear(64, 3)
+        nn.init.zeros_(self.cells_head.weight)
+
+    def forward(self, images: Tensor) -> Tensor:
+        count = images.shape[0]
+        # Folding 4 x 4 pixels into channels suits the convolution kernels far better than one grey channel does.
+        folded = standardise(images).to(self.place.dtype).view(count, SIDE // 4, 4, SIDE // 4, 4).transpose(2, 3)
+        fine = self.fine(folded.reshape(count, SIDE // 4, SIDE // 4, 16).permute(0, 3, 1, 2))
+        coarse = self.coarse(fine)
+        context = self.up(coarse).permute(0, 2, 3, 1).reshape(count, _GRID // 2, _GRID // 2, 2, 2, -1).transpose(2, 3)
+        merged = context.reshape(count, _GRID, _GRID, -1) + fine.permute(0, 2, 3, 1) + self.place.to(fine.dtype)
+        features = self.merge(merged.relu_().permute(0, 3, 1, 2)).relu_().permute(0, 2, 3, 1)
+        summary = self.summary(torch.cat([coarse.mean((2, 3)), features.mean((1, 2))], dim=1))
+        return torch.cat([self.cells_head(features).flatten(1), self.summary_head(summary)], dim=1).float()
+
+    def decode(self, outputs: Tensor) -> Prediction:
+        raw = outputs.numpy(force=True)
+        cells = raw[:, :_CELL_OUTPUTS].reshape(len(raw), _GRID**2, 6)
+        poses, scale = fit_planes(_CELLS_PX, cells[..., :3] * _UNIT_MM, np.exp(-2 * cells[..., 3:].clip(-4, 6)))
+        log_sigma_mm, log_sigma_deg, brain_logit = raw[:, _CELL_OUTPUTS:].T.astype(np.float64)
+        return Prediction(
+            poses, scale, np.exp(log_sigma_mm.clip(-3, 5)), np.exp(log_sigma_deg.clip(-3, 5)), brain_logit
+        )
+
+    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
+        def tensor(values: np.ndarray) -> Tensor:
+            return torch.as_tensor(values, dtype=torch.float32, device=outputs.device)
+
+        true_mm = transform_points(batch.poses, _CELLS_PX * batch.scale[:, None, None])
+        true_mm[..., 0] = np.abs(true_mm[..., 0])
+        skull_radii = np.linalg.norm((true_mm - SKULL_CENTRE_MM) / SKULL_RADII_MM, axis=-1)
+        cell_weight = np.interp(skull_radii, (1.1, 1.6), (1, 0.08)) * batch.pose_weight[:, None]
+        cells = outputs[:, :_CELL_OUTPUTS].view(len(outputs), -1, 6)
+        log_spread = cells[..., 3:].clamp(-4, 6)
+        laplace = (cells[..., :3] * _UNIT_MM - tensor(true_mm)).abs() * torch.exp(-log_spread) + log_spread
+        # Plain likelihood would spend the network on images that are easy already (Seitzer et al. 2022).
+        laplace = laplace * torch.exp(log_spread.detach().clamp(max=2) / 2)
+        coordinates = (laplace.mean(-1) * tensor(cell_weight)).sum() / max(cell_weight.sum(), 1)
+
+        errors = locating_errors(self.decode(outputs).poses, batch.poses)
+        excess = tensor(np.log(np.stack(errors[:2], axis=1) + 0.05)) - outputs[:, _CELL_OUTPUTS:-1]
+        quantile = torch.maximum(_COVERAGE * excess, (_COVERAGE - 1) * excess) * tensor(batch.pose_weight[:, None])
+
+        brain = binary_cross_entropy_with_logits(
+            outputs[:, -1], tensor(np.nan_to_num(batch.is_brain)), tensor(np.isfinite(batch.is_brain))
+        )
+        return coordinates + 0.5 * quantile.mean() + 0.7 * brain

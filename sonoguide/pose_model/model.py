@@ -1,0 +1,122 @@
+"""A trained pose network, and locating images with it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from sonoguide.files import SonoguideError, StrPath
+from sonoguide.geometry import Bools, Floats, Pixels, scaled
+from sonoguide.pose_model.network import SIDE, PoseNetwork, Prediction, fastest_dtype
+from sonoguide.pose_model.search import locate_pictures
+from sonoguide.pose_model.storage import read_network
+from sonoguide.scans.nifti import to_grey
+from sonoguide.scans.scan import MAX_IMAGE_SIDE
+
+SHIPPED_WEIGHTS = Path(__file__).with_name("default.safetensors")
+
+_CHUNK = 128  # images at a time, which bounds the memory and keeps it in cache
+_SMALLEST_SIDE = 16
+_DIRECT_MM_PER_PIXEL = (0.55, 1.05)  # at which a SIDE x SIDE image needs no crop
+
+
+@dataclass(frozen=True)
+class Located:
+    """Where images lie in the head, one row an image."""
+
+    poses: Floats  # (N, 4, 4), either twin
+    size: Floats  # of the head; 1 when the pixel size is unknown
+    sigma_mm: Floats  # holds the centre's error 68% of the time
+    sigma_deg: Floats  # holds the geodesic error 68% of the time
+    is_brain: Bools
+    scale: Floats | None = None  # the pixel size in the millimetres of a head of size 1
+
+
+class PoseModel:
+    """Tells from an image alone where it lies in the fetal head."""
+
+    def __init__(self, network: PoseNetwork, about: dict[str, Any] | None = None, device: str = "cpu") -> None:
+        """Takes over `network`. `about` says how it was trained, and holds the factors that calibrate its sigmas."""
+        self.about = about or {}
+        self.device = torch_device(device)
+        dtype = fastest_dtype(self.device)
+        self.network = network.to(self.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.eval().requires_grad_(False)
+
+    @classmethod
+    def load(cls, path: StrPath | None = None, device: str = "cpu") -> "PoseModel":
+        """The shipped model, or one written by `sonoguide train pose`."""
+        return cls(*read_network(path or SHIPPED_WEIGHTS), device)
+
+    def locate(self, images: ArrayLike, mm_per_pixel: float | None = None, near: Located | None = None) -> Located:
+        """Locate grey images (N, rows, cols), or one (rows, cols), of any shape and with the head anywhere.
+
+        Without `mm_per_pixel`, lengths are in the millimetres of a head of size 1. `near` is an earlier frame of
+        the same stream: the head is then sought where it was, which is quicker.
+        """
+        grey = _as_images(images)
+        if mm_per_pixel is not None and not 0 < mm_per_pixel < np.inf:
+            raise SonoguideError(f"mm_per_pixel must be a positive number or None, not {mm_per_pixel!r}")
+        least, most = _DIRECT_MM_PER_PIXEL
+        if not len(grey) or (grey.shape[1:] == (SIDE, SIDE) and mm_per_pixel and least <= mm_per_pixel <= most):
+            found = self.predict(grey)
+        elif near is None or near.scale is None:
+            found = self.search(grey)
+        else:
+            found = self.search(grey, (scaled(near.poses[-1], 1 / near.size[-1]), near.scale[-1]))
+        size = np.ones(len(grey)) if mm_per_pixel is None else mm_per_pixel / found.scale
+        return Located(
+            poses=scaled(found.poses, size),
+            size=size,
+            sigma_mm=found.sigma_mm * size * self.about.get("sigma_mm_factor", 1),
+            sigma_deg=np.minimum(found.sigma_deg * self.about.get("sigma_deg_factor", 1), 180),
+            is_brain=found.brain_logit > 0,
+            scale=found.scale,
+        )
+
+    @torch.inference_mode()
+    def predict(self, images: Pixels) -> Prediction:
+        """One pass of the network over images (N, SIDE, SIDE)."""
+        if not len(images):
+            return Prediction(np.empty((0, 4, 4)), *np.empty((4, 0)))
+        chunks = (torch.tensor(images[at : at + _CHUNK], device=self.device) for at in range(0, len(images), _CHUNK))
+        return _joined([self.network.decode(self.network(chunk)) for chunk in chunks])
+
+    def search(self, pictures: Pixels, near: tuple[Floats, float] | None = None) -> Prediction:
+        """Find the head in pictures (N, rows, cols), then locate it."""
+        return _joined(
+            [locate_pictures(self.predict, pictures[at : at + 16], near) for at in range(0, len(pictures), 16)]
+        )
+
+
+def _joined(parts: list[Prediction]) -> Prediction:
+    return parts[0] if len(parts) == 1 else Prediction._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _as_images(images: ArrayLike) -> Pixels:
+    try:
+        stack = np.asarray(images)
+    except ValueError:
+        raise SonoguideError("the images differ in shape; locate each shape in its own call") from None
+    shape = stack.shape
+    stack = stack[None] if stack.ndim == 2 else stack
+    if stack.ndim != 3 or stack.dtype.kind not in "uif" or min(stack.shape[1:]) < _SMALLEST_SIDE:
+        raise SonoguideError(
+            f"expected grey images of shape (N, rows, cols), at least {_SMALLEST_SIDE} pixels a side, "
+            f"but got {stack.dtype} of shape {shape}; make colour pictures grey first"
+        )
+    if max(stack.shape[1:]) > MAX_IMAGE_SIDE:
+        raise SonoguideError(f"an image of shape {stack.shape[1:]} is past the limit of {MAX_IMAGE_SIDE} pixels a side")
+    if stack.dtype != np.uint8:
+        stack = np.array([to_grey(image) for image in stack], np.uint8).reshape(stack.shape)
+    return np.ascontiguousarray(stack)
+
+
+def torch_device(name: str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise SonoguideError(f"cannot use the device {name!r}: {str(error).splitlines()[0]}") from error

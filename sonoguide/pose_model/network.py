@@ -1,0 +1,67 @@
+"""What every pose network takes, gives and learns from."""
+
+from abc import ABC, abstractmethod
+from functools import cache
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sonoguide.geometry import Floats, Pixels
+
+SIDE = 128  # of a network's input, in pixels
+USUAL_SCALE = 0.75
+
+
+class Batch(NamedTuple):
+    """Training images. Lengths are in the millimetres of a head of size 1."""
+
+    images: Pixels  # (N, SIDE, SIDE)
+    poses: Floats
+    scale: Floats  # millimetres a pixel
+    is_brain: Floats  # 1, 0, or NaN where a plane only grazes the head
+    pose_weight: Floats  # 0 where the image has no pose
+
+    @classmethod
+    def join(cls, batches: "list[Batch]") -> "Batch":
+        return cls._make(np.concatenate(column) for column in zip(*batches, strict=True))
+
+
+class Prediction(NamedTuple):
+    """A network's answer for each image. Lengths are in the millimetres of a head of size 1."""
+
+    poses: Floats
+    scale: Floats
+    sigma_mm: Floats  # before calibration
+    sigma_deg: Floats
+    brain_logit: Floats
+
+
+class PoseNetwork(nn.Module, ABC):
+    """Calling one gives raw outputs for uint8 images (N, SIDE, SIDE); `decode` and `loss` interpret them."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def decode(self, outputs: Tensor) -> Prediction: ...
+
+    @abstractmethod
+    def loss(self, outputs: Tensor, batch: Batch) -> Tensor: ...
+
+
+def standardise(images: Tensor) -> Tensor:
+    """Images (N, H, W) at zero mean and unit spread, so that a scanner's gain does not matter."""
+    return nn.functional.layer_norm(images.float(), images.shape[-2:], eps=4.0)
+
+
+@cache
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it; emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        capabilities = torch.cpu.get_capabilities()
+        native = device.type == "cpu" and capabilities.get("avx512_bf16", False) and capabilities.get("avx512_f", False)
+        native = native and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return torch.bfloat16 if native else torch.float32

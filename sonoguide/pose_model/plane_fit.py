@@ -1,0 +1,122 @@
+"""The pose and scale of an image, from estimates of |x|, y and z at points in it."""
+
+from typing import Any
+
+import numpy as np
+
+from sonoguide.geometry import Floats
+from sonoguide.scans.kernel import kernel
+
+_STEPS = 5
+_SCALE_LIMITS = (0.2, 5.0)
+
+
+def fit_planes(points_px: Floats, folded_mm: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Poses (either twin) and millimetres a pixel, by weighted least squares.
+
+    `points_px` (P, 2 or 3) are measured from the image's centre. `folded_mm` and `weights` are (N, P, 3).
+    """
+    poses, scale = np.zeros((len(folded_mm), 4, 4)), np.empty(len(folded_mm))
+    _fit_all(points_px, np.asarray(folded_mm, np.float64), np.asarray(weights, np.float64), poses, scale)
+    flat = ~np.isfinite(poses.sum(axis=(1, 2)) + scale)  # estimates that do not vary over the image fix no plane
+    poses[flat], scale[flat] = np.eye(4), 1
+    return poses, scale
+
+
+@kernel
+def _fit_all(points: Floats, folded: Floats, weights: Floats, poses: Floats, scales: Floats) -> None:
+    for n in range(len(folded)):
+        scales[n] = _first_guess(points, folded[n], weights[n], poses[n])
+        for _ in range(_STEPS):
+            scales[n] = _improve(points, folded[n], weights[n], poses[n], scales[n])
+
+
+@kernel
+def _first_guess(points: Floats, folded: Floats, weights: Floats, pose: Floats) -> float:
+    """y and z are linear over the image; u and v being square and of one length then fixes x's slope but for sign."""
+    for axis in range(1, 3):
+        system = np.zeros((3, 4))
+        for p in range(len(points)):
+            _accumulate(system, (points[p, 0], points[p, 1], 1.0, folded[p, axis]), weights[p, axis])
+        pose[axis, 0], pose[axis, 1], pose[axis, 3] = _solve(system)
+    uu, vv = pose[1, 0] ** 2 + pose[2, 0] ** 2, pose[1, 1] ** 2 + pose[2, 1] ** 2
+    uv = pose[1, 0] * pose[1, 1] + pose[2, 0] * pose[2, 1]
+    scale_squared = (uu + vv) / 2 + np.hypot((uu - vv) / 2, uv) + 1e-6
+    pose[0, 0], pose[0, 1] = np.copysign(np.sqrt(scale_squared - uu), -uv), np.sqrt(scale_squared - vv)
+    least = 1e300
+    for centre_x in range(-96, 97, 4):
+        cost = 0.0
+        for p in range(len(points)):
+            x = pose[0, 0] * points[p, 0] + pose[0, 1] * points[p, 1] + centre_x
+            cost += weights[p, 0] * (abs(x) - folded[p, 0]) ** 2
+        if cost < least:
+            least, pose[0, 3] = cost, centre_x
+    pose[3, 3] = 1
+    _square_up(pose)
+    return min(max(np.sqrt(scale_squared), _SCALE_LIMITS[0]), _SCALE_LIMITS[1])
+
+
+@kernel
+def _improve(points: Floats, folded: Floats, weights: Floats, pose: Floats, scale: float) -> float:
+    """One Gauss-Newton step in a turn about the head's axes, the log of the scale, and the centre."""
+    system = np.zeros((7, 8))
+    for p in range(len(points)):
+        across, down = points[p, 0] * scale, points[p, 1] * scale
+        x = pose[0, 0] * across + pose[0, 1] * down
+        y = pose[1, 0] * across + pose[1, 1] * down
+        z = pose[2, 0] * across + pose[2, 1] * down
+        signed_x = folded[p, 0] if x + pose[0, 3] > 0 else -folded[p, 0]
+        _accumulate(system, (0.0, z, -y, x, 1.0, 0.0, 0.0, signed_x - x - pose[0, 3]), weights[p, 0])
+        _accumulate(system, (-z, 0.0, x, y, 0.0, 1.0, 0.0, folded[p, 1] - y - pose[1, 3]), weights[p, 1])
+        _accumulate(system, (y, -x, 0.0, z, 0.0, 0.0, 1.0, folded[p, 2] - z - pose[2, 3]), weights[p, 2])
+    step = _solve(system)
+    for column in range(2):
+        x, y, z = pose[0, column], pose[1, column], pose[2, column]
+        pose[0, column] += step[1] * z - step[2] * y
+        pose[1, column] += step[2] * x - step[0] * z
+        pose[2, column] += step[0] * y - step[1] * x
+    for axis in range(3):
+        pose[axis, 3] += step[4 + axis]
+    _square_up(pose)
+    return min(max(scale * (1 + step[3]), _SCALE_LIMITS[0]), _SCALE_LIMITS[1])
+
+
+@kernel
+def _accumulate(system: Floats, row: Any, weight: float) -> None:
+    """Add one equation, its coefficients then its value, to the normal equations."""
+    for i in range(len(row) - 1):
+        weighted = weight * row[i]
+        for j in range(len(row)):
+            system[i, j] += weighted * row[j]
+
+
+@kernel
+def _solve(system: Floats) -> Floats:
+    """Gauss-Jordan elimination. At this size a LAPACK call costs more than the arithmetic."""
+    count = len(system)
+    for i in range(count):
+        inverse = 1 / (system[i, i] + 1e-12)
+        for j in range(count + 1):
+            system[i, j] *= inverse
+        for k in range(count):
+            factor = system[k, i] * (k != i)
+            for j in range(count + 1):
+                system[k, j] -= factor * system[i, j]
+    return system[:, count]
+
+
+@kernel
+def _square_up(pose: Floats) -> None:
+    """Make u and v unit and square, moving each alike, and n their cross product."""
+    for column in range(2):
+        length = np.sqrt(pose[0, column] ** 2 + pose[1, column] ** 2 + pose[2, column] ** 2)
+        for axis in range(3):
+            pose[axis, column] /= length
+    cosine = pose[0, 0] * pose[0, 1] + pose[1, 0] * pose[1, 1] + pose[2, 0] * pose[2, 1]
+    for axis in range(3):
+        between = (pose[axis, 0] + pose[axis, 1]) / (2 * np.sqrt(1 + cosine))
+        apart = (pose[axis, 0] - pose[axis, 1]) / (2 * np.sqrt(1 - cosine))
+        pose[axis, 0], pose[axis, 1] = between + apart, between - apart
+    for axis in range(3):
+        second, third = (axis + 1) % 3, (axis + 2) % 3
+        pose[axis, 2] = pose[second, 0] * pose[third, 1] - pose[third, 0] * pose[second, 1]

@@ -1,0 +1,115 @@
+"""Finding the head in a picture of any shape, and locating it from a crop that suits the network."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from sonoguide.geometry import SKULL_CENTRE_MM, Floats, Pixels, fit_rigid, nearer_twin, transform_points
+from sonoguide.pose_model.network import SIDE, USUAL_SCALE, Prediction
+
+Predict = Callable[[Pixels], Prediction]
+
+_WORKING_SIDE = 512  # larger pictures are shrunk to this first
+_TILE_SHARE = 0.6
+_FLIPS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])  # of u and v
+_CORNERS_MM = 25.0 * np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
+
+
+def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, float] | None = None) -> Prediction:
+    """Predictions for pictures (N, rows, cols): the pose of each one's centre, and the scale of its own pixels.
+
+    The whole picture and overlapping tiles are looked at first. The likeliest gives a crop about the head, which
+    gives a better one, and that is located in its four flips. `near`, the pose and scale of an earlier frame, takes
+    the place of the tiles.
+    """
+    count, rows, cols = pictures.shape
+    longest = max(rows, cols)
+    canvases = [_Canvas(picture) for picture in pictures]
+
+    def look(centres_px: Floats, sides_px: Floats, flips: np.ndarray = _FLIPS[:1]) -> Prediction:
+        crops = np.array([canvases[n].crop(centres_px[n, k], sides_px[n, k]) for n, k in np.ndindex(sides_px.shape)])
+        crops = np.stack([crops[:, ::down, ::across] for across, down in flips], axis=1)
+        found = predict(crops.reshape(-1, SIDE, SIDE))
+        found = Prediction._make(column.reshape(count, -1, *column.shape[1:]) for column in found)
+        found.poses[..., :3] *= np.c_[flips, flips.prod(axis=1)][:, None]
+        return found._replace(scale=found.scale * SIDE / sides_px)
+
+    if near is None:
+        side = _TILE_SHARE * longest
+        slack = np.maximum(np.array([cols, rows]) - side, 0)
+        spans = [np.linspace(-room / 2, room / 2, 1 + round(3 * room / side)) for room in slack]
+        centres = np.array([(0.0, 0.0), *((x, y) for x in spans[0] for y in spans[1])])
+        sides = np.array([longest] + [side] * (len(centres) - 1))
+        seen = look(np.tile(centres, (count, 1, 1)), np.tile(sides, (count, 1)))
+        best = (np.minimum(seen.brain_logit, 2) - 2 * np.log(seen.sigma_mm * seen.sigma_deg)).argmax(axis=1)
+        centres = centres[best][:, None]
+        poses, scale = seen.poses[np.arange(count), best, None], seen.scale[np.arange(count), best, None]
+    else:
+        centres, poses, scale = np.zeros((count, 1, 2)), near[0], np.full((count, 1), near[1])
+    for flips in (_FLIPS[:1], _FLIPS):
+        centres = centres + towards_head_mm(poses) / scale[..., None]
+        centres = centres.clip((-cols / 2, -rows / 2), (cols / 2, rows / 2))
+        seen = look(centres, np.clip(SIDE * USUAL_SCALE / scale, 0.15 * longest, 2 * longest), flips)
+        poses, scale = seen.poses, seen.scale
+
+    merged = _average(seen)
+    merged.poses[:, :3, 3] -= (merged.poses[:, :3, :2] @ centres.mT)[..., 0] * merged.scale[:, None]
+    lever_mm = np.linalg.norm(centres[:, 0], axis=-1) * merged.scale * np.radians(merged.sigma_deg) / 2**0.5
+    return merged._replace(sigma_mm=np.hypot(merged.sigma_mm, lever_mm))
+
+
+def towards_head_mm(poses: Floats) -> Floats:
+    """From each image's centre to the point in it nearest the middle of the head, along u and v."""
+    return ((SKULL_CENTRE_MM - poses[..., :3, 3])[..., None, :] @ poses[..., :3, :2])[..., 0, :]
+
+
+def _average(views: Prediction) -> Prediction:
+    """One prediction from several (N, V) of the same image. A view that disagrees with the rest counts for little."""
+    count = len(views.poses)
+    gaps = np.linalg.norm(views.poses[:, :, None, 1:3, :2] - views.poses[:, None, :, 1:3, :2], axis=(-2, -1))
+    trust = views.sigma_deg**-2
+    typical = (gaps @ trust[..., None])[..., 0].argmin(axis=1)
+    poses = nearer_twin(views.poses, views.poses[np.arange(count), typical, None])
+    weights = np.exp(-(gaps[np.arange(count), typical] ** 2) / 0.3) * trust
+    corners = transform_points(poses, _CORNERS_MM).reshape(count, -1, 3)
+    pose, _ = fit_rigid(np.tile(_CORNERS_MM, (poses.shape[1], 1)), corners, np.repeat(weights, 4, axis=1))
+    return Prediction(pose, *(np.average(column, axis=1, weights=weights) for column in views[1:]))
+
+
+class _Canvas:
+    """A picture at several resolutions, so that a crop of any size is cheap and does not alias."""
+
+    def __init__(self, picture: Pixels) -> None:
+        self.shape = picture.shape
+        self.levels = [shrunk(picture, _WORKING_SIDE / max(picture.shape))]
+        self.levels.append(shrunk(self.levels[0], 0.5**0.5))
+        while len(self.levels) < 5:
+            self.levels.append(shrunk(self.levels[-2], 0.5))
+
+    def crop(self, centre_px: Floats, side_px: float) -> Pixels:
+        step_px = side_px / SIDE
+        fine_enough = [level for level in self.levels if max(self.shape) / max(level.shape) <= 1.15 * step_px]
+        level = fine_enough[-1] if fine_enough else self.levels[0]
+        return resample(level, self.shape, centre_px, np.eye(2) * step_px)
+
+
+def shrunk(picture: Pixels, factor: float) -> Pixels:
+    """The picture at `factor` of its size, but no larger than it is."""
+    if factor >= 1:
+        return picture
+    size = [max(1, round(n * factor)) for n in picture.shape[::-1]]
+    return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA))
+
+
+def resample(copy: Pixels, shape: tuple[int, ...], centre_px: Floats, steps_px: Floats) -> Pixels:
+    """A network input from a resized `copy` of a picture of this `shape`.
+
+    `centre_px` is measured from the picture's centre; the columns of `steps_px` are one pixel right and one down.
+    """
+    size = np.array(copy.shape[::-1])
+    zoom = size / shape[::-1]
+    steps = steps_px * zoom[:, None]
+    origin = centre_px * zoom + (size - 1) / 2 - steps.sum(axis=1) * (SIDE - 1) / 2
+    matrix = np.column_stack([steps, origin])
+    return np.asarray(cv2.warpAffine(copy, matrix, (SIDE, SIDE), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP))

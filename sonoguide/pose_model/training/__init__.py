@@ -1,0 +1,1 @@
+"""Training a pose network on images made as they are needed."""

@@ -1,0 +1,152 @@
+"""The training loop."""
+
+import copy
+import csv
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import distributed, nn
+from tqdm import tqdm
+
+from sonoguide.files import SonoguideError, StrPath, refuse_existing, unused_path, written_whole
+from sonoguide.geometry import locating_errors
+from sonoguide.imaging.datasets.reader import SliceSet
+from sonoguide.pose_model.coordinate_net import CoordinateNet
+from sonoguide.pose_model.labelled_pictures import LabelledPicture
+from sonoguide.pose_model.model import SHIPPED_WEIGHTS, PoseModel, torch_device
+from sonoguide.pose_model.network import Batch, PoseNetwork, fastest_dtype
+from sonoguide.pose_model.storage import read_network, write_network
+from sonoguide.pose_model.training.batches import BatchMaker
+from sonoguide.pose_model.training.checkpoint import restore_checkpoint, save_checkpoint
+from sonoguide.pose_model.training.heads import Variety
+from sonoguide.pose_model.training.optimiser import muon_and_adam
+from sonoguide.pose_model.training.pictures import PlacedPictures
+from sonoguide.pose_model.training.settings import PoseTraining
+from sonoguide.scans.scan import Scan
+
+FIRST_TRAINING_PHANTOM = 1_000_000  # seeds below this are never trained on
+
+_CHECKPOINT_S = 60.0
+_REPORT_STEPS = 50
+_WARM_UP_STEPS = 40
+_DECAY_SHARE = 0.6
+_PICTURES_PLACED_AT = (0.15, 0.4)  # shares of the run; first when the model can place them at all
+
+
+def train_pose(
+    out: StrPath,
+    settings: PoseTraining,
+    scans: Sequence[Scan] = (),
+    pictures: Sequence[LabelledPicture] = (),
+    device: str = "cpu",
+    datasets: Sequence[SliceSet] = (),
+) -> None:
+    """Train a model and write it to `out`, with its curve beside it. The same call resumes an interrupted run.
+
+    Under torchrun, every process makes its own images and the gradients are averaged.
+    """
+    out = Path(out)
+    refuse_existing(out)
+    if not (scans or datasets or settings.phantoms):
+        raise SonoguideError("there is nothing to train on; name a scan or allow phantoms")
+    pictures = [picture for picture in pictures if picture.group != settings.leave_out_group]
+    names = [scan.name for scan in scans] + [str(name) for data in datasets for name in np.unique(data.labels["scan"])]
+    recipe = asdict(settings) | {
+        "scans": names,
+        "picture_folders": sorted({picture.collection for picture in pictures}),
+    }
+    checkpoint = out.with_name(out.name + ".checkpoint")
+    with _process_group(device) as (rank, on):
+        network, earlier = _first_network(settings)
+        network.to(on, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        optimisers = muon_and_adam(network, settings.rate)
+        progress: dict[str, Any] = {"step": 0, "curve": []}
+        if checkpoint.exists():
+            progress = restore_checkpoint(checkpoint, network, optimisers, recipe)
+        forward = nn.parallel.DistributedDataParallel(network) if distributed.is_initialized() else network
+        maker = BatchMaker(
+            scans, _phantoms(settings.phantoms, quiet=rank > 0), settings.phantom_share, Variety(), datasets
+        )
+        placing_steps = [round(share * settings.steps) for share in _PICTURES_PLACED_AT]
+        first, dtype, saved_at = progress["step"], fastest_dtype(on), -np.inf
+        bar = tqdm(
+            range(first, settings.steps), "training", settings.steps, initial=first, disable=rank > 0, mininterval=1
+        )
+        for step in bar:
+            if rank == 0 and time.monotonic() - saved_at > _CHECKPOINT_S:
+                save_checkpoint(checkpoint, network, optimisers, recipe, progress | {"step": step})
+                saved_at = time.monotonic()
+            if pictures and (step in placing_steps or (step == first and step > placing_steps[0])):
+                maker.pictures = PlacedPictures(pictures, PoseModel(copy.deepcopy(network), device=str(on)))
+            batch = maker.batch(np.random.default_rng([settings.seed, rank, step]), settings.batch)
+            with torch.autocast(on.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+                outputs = forward(torch.from_numpy(batch.images).to(on))
+            loss = network.loss(outputs, batch)
+            loss.backward()
+            if not nn.utils.clip_grad_norm_(network.parameters(), 10).isfinite():
+                raise SonoguideError(f"training diverged at step {step}; lower the learning rate")
+            pace = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / settings.steps) / _DECAY_SHARE)
+            for optimiser in optimisers:
+                for group in optimiser.param_groups:
+                    group["lr"] = optimiser.defaults["lr"] * pace
+                optimiser.step()
+                optimiser.zero_grad()
+            if step % _REPORT_STEPS == 0 or step == settings.steps - 1:
+                figures = _figures(network, outputs, loss, batch)
+                progress["curve"].append({"step": step, **figures})
+                bar.set_postfix(figures, refresh=False)
+        if rank == 0:
+            write_network(out, network, {"trained": [*earlier, recipe]})
+            _write_curve(unused_path(out.with_suffix(".csv")), progress["curve"])
+            checkpoint.unlink(missing_ok=True)
+
+
+@contextmanager
+def _process_group(device: str) -> Iterator[tuple[int, torch.device]]:
+    """This process's rank and device, having joined the others if torchrun started it."""
+    if not distributed.is_torchelastic_launched():
+        yield 0, torch_device(device)
+        return
+    on = torch_device(f"cuda:{os.environ['LOCAL_RANK']}" if device == "cuda" else device)
+    distributed.init_process_group(distributed.get_default_backend_for_device(on))
+    try:
+        yield distributed.get_rank(), on
+    finally:
+        distributed.destroy_process_group()
+
+
+def _first_network(settings: PoseTraining) -> tuple[PoseNetwork, list[dict[str, Any]]]:
+    """The network to start from, and the runs that made it."""
+    if settings.start_from is not None:
+        network, about = read_network(SHIPPED_WEIGHTS if settings.start_from == "shipped" else settings.start_from)
+        return network, about.get("trained", [])
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(settings.seed)
+        return CoordinateNet(), []
+
+
+def _phantoms(count: int, quiet: bool) -> list[Scan]:
+    ages = tqdm(
+        np.linspace(18, 26, count) if count > 1 else [22] * count, "making phantoms", disable=quiet, leave=False
+    )
+    return [Scan.phantom(float(weeks), FIRST_TRAINING_PHANTOM + number) for number, weeks in enumerate(ages)]
+
+
+def _figures(network: PoseNetwork, outputs: torch.Tensor, loss: torch.Tensor, batch: Batch) -> dict[str, float]:
+    errors = locating_errors(network.decode(outputs).poses, batch.poses)
+    figures = {"loss": loss.item(), "centre_mm": np.median(errors[0]), "geodesic_deg": np.median(errors[1])}
+    return {name: round(float(value), 3) for name, value in figures.items()}
+
+
+def _write_curve(path: Path, curve: list[dict[str, float]]) -> None:
+    with written_whole(path) as partial, partial.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(curve[0]))
+        writer.writeheader()
+        writer.writerows(curve)

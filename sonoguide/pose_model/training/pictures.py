@@ -1,0 +1,63 @@
+"""Training images from real 2D pictures, whose labels name a plane but not a whole pose.
+
+The model in training supplies the rest: which way the head faces and, where no ellipse was drawn, its place and size.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sonoguide.geometry import Floats, Pixels, move_from_vector, standard_plane
+from sonoguide.pose_model.labelled_pictures import LabelledPicture
+from sonoguide.pose_model.model import PoseModel
+from sonoguide.pose_model.search import resample, shrunk, towards_head_mm
+
+_REFERENCE_CIRCUMFERENCE_MM = 210.0
+_STORED_SCALE = 0.62
+
+
+class PlacedPictures:
+    """Pictures with the head's place in each, ready to be cropped at any pose within their plane."""
+
+    def __init__(self, pictures: Sequence[LabelledPicture], model: PoseModel) -> None:
+        self.shapes = [picture.pixels.shape for picture in pictures]
+        placed = [_place(picture, model) for picture in pictures]
+        self.centre_px, self.back_deg, self.scale = (np.array(column) for column in zip(*placed, strict=True))
+        self.copies = [shrunk(p.pixels, s / _STORED_SCALE) for p, s in zip(pictures, self.scale, strict=True)]
+        self.white = np.array([max(np.percentile(copy, 99.7), 1) for copy in self.copies])
+        planes = np.array([standard_plane(picture.plane) for picture in pictures])
+        self.planes = planes @ move_from_vector(np.pad(towards_head_mm(planes), ((0, 0), (0, 4))))
+        names = [(picture.plane, picture.ellipse is None) for picture in pictures]
+        # Rare kinds are drawn more often, so that the commonest plane does not become the answer to every picture.
+        self.chances = np.array([1 / names.count(name) for name in names])
+        self.chances /= self.chances.sum()
+
+    def crops(self, rng: np.random.Generator, scale: Floats, shift_mm: Floats) -> tuple[Pixels, Floats, Floats]:
+        """Random pictures, turned and flipped, with their centres `shift_mm` from the head's: images, poses, whites."""
+        count = len(scale)
+        chosen = rng.choice(len(self.copies), count, p=self.chances)
+        turn_deg = rng.normal(0, 14, count) + np.where(rng.random(count) < 0.15, rng.uniform(0, 360, count), 0)
+        flips = np.where(rng.random((count, 2)) < (0.5, 0.25), -1.0, 1.0)
+        about_n = np.eye(6)[5]
+        picture_from_image = move_from_vector(turn_deg[:, None] * about_n)
+        picture_from_image[:, :, :3] *= np.c_[flips, flips.prod(axis=1)][:, None]
+        picture_from_image[:, :2, 3] = (picture_from_image[:, :2, :2] @ shift_mm[..., None])[..., 0]
+        poses = self.planes[chosen] @ move_from_vector(-self.back_deg[chosen, None] * about_n) @ picture_from_image
+        stretch = np.eye(2) + rng.normal(0, 0.025, (count, 2, 2))
+        to_pixels = stretch @ picture_from_image[:, :2] / self.scale[chosen, None, None]
+        images = [
+            resample(self.copies[k], self.shapes[k], self.centre_px[k] + mapping[:, 3], mapping[:, :2] * step)
+            for k, mapping, step in zip(chosen, to_pixels, scale, strict=True)
+        ]
+        return np.array(images), poses, self.white[chosen]
+
+
+def _place(picture: LabelledPicture, model: PoseModel) -> tuple[Floats, float, float]:
+    """The head's centre in pixels, the direction of its back in degrees, and the picture's scale."""
+    found = model.search(picture.pixels[None])
+    pose, scale = found.poses[0], found.scale[0]
+    back_deg = np.degrees(np.arctan2(-pose[1, 1], -pose[1, 0]))
+    if (ellipse := picture.ellipse) is None:
+        return towards_head_mm(pose) / scale, back_deg, scale
+    backwards = np.cos(np.radians(back_deg - ellipse.angle_deg)) < 0
+    return ellipse.centre_px, ellipse.angle_deg + 180 * backwards, _REFERENCE_CIRCUMFERENCE_MM / ellipse.perimeter_px

@@ -1,0 +1,98 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+import sonoguide as sg
+from sonoguide.cli.main import main
+from sonoguide.geometry import locating_errors, scaled, twin
+from sonoguide.imaging.datasets.reader import SliceSet
+from sonoguide.pose_model.evaluation import try_slices
+from sonoguide.pose_model.training import loop
+from sonoguide.pose_model.training.batches import BatchMaker
+from sonoguide.pose_model.training.heads import Heads, Variety, knot_points
+from sonoguide.pose_model.training.settings import PoseTraining
+
+
+def test_an_unbent_head_shows_the_labelled_pose_or_its_twin(phantom):
+    poses = sg.sample_poses("near", 12, seed=0)
+    heads = Heads([phantom], np.ones(1), Variety())
+    points = knot_points(poses, np.full(12, 0.6))
+    layers, _ = heads.layers(np.random.default_rng(0), points, np.zeros(12), np.ones(12, bool))
+    true = scaled(poses, phantom.size)
+    either = np.array([phantom.slice(side, mm_per_pixel=0.6 * phantom.size) for side in (true, twin(true))], float)
+    differences = np.abs(either - layers[:, 0]).mean(axis=(2, 3))
+    assert differences.min(axis=0).max() < 0.5
+    assert set(differences.argmin(axis=0)) == {0, 1}
+
+
+def test_a_network_learns_from_nothing(tmp_path, phantom):
+    loop.train_pose(tmp_path / "m.safetensors", PoseTraining(steps=250, batch=24, phantoms=0), [phantom])
+    trial = try_slices(sg.PoseModel.load(tmp_path / "m.safetensors"), phantom, "wide", 200)
+    # Always answering "TV" would leave medians of 10 mm and 22 degrees, even if it knew which way the head faces.
+    assert np.median(trial.errors.centre_mm) < 7 and np.median(trial.errors.geodesic_deg) < 20
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, phantom, monkeypatch):
+    settings = PoseTraining(steps=5, batch=4, phantoms=0)
+    loop.train_pose(tmp_path / "whole", settings, [phantom])
+    made, make = [], BatchMaker.batch
+
+    def interrupted_once(self, rng, count):
+        made.append(count)
+        if len(made) == 4:
+            raise KeyboardInterrupt
+        return make(self, rng, count)
+
+    monkeypatch.setattr(loop, "_CHECKPOINT_S", -1)
+    monkeypatch.setattr(BatchMaker, "batch", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        loop.train_pose(tmp_path / "cut", settings, [phantom])
+    assert not (tmp_path / "cut").exists()
+    with pytest.raises(sg.SonoguideError, match="other steps"):
+        loop.train_pose(tmp_path / "cut", PoseTraining(steps=6, batch=4, phantoms=0), [phantom])
+    loop.train_pose(tmp_path / "cut", settings, [phantom])
+    assert len(made) == 6
+    np.testing.assert_equal(load_file(tmp_path / "cut"), load_file(tmp_path / "whole"))
+    with pytest.raises(sg.SonoguideError, match="already exists"):
+        loop.train_pose(tmp_path / "cut", settings, [phantom])
+
+
+def test_two_processes_train_one_model(tmp_path):
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+    ]
+    command = ["train", "pose", "--steps=2", "--batch=4", "--phantoms=1", "--out"]
+    subprocess.run([*torchrun, "-m", "sonoguide", *command, tmp_path / "two"], check=True, timeout=300)
+    assert main([*command, str(tmp_path / "one")]) == 0
+    one, two = load_file(tmp_path / "one"), load_file(tmp_path / "two")
+    assert one.keys() == two.keys() and (one["merge.weight"] != two["merge.weight"]).any()
+
+
+def test_evaluate_tells_trained_on_from_unseen(tmp_path, shared_data, capsys):
+    scans = [str(shared_data / "scans" / f"{name}.nii.gz") for name in ("21w", "22w")]
+    model = str(tmp_path / "m.safetensors")
+    assert main(["train", "pose", scans[0], "--steps=1", "--batch=4", "--phantoms=0", "--out", model]) == 0
+    capsys.readouterr()
+    report = tmp_path / "report"
+    assert main(["evaluate", *scans, "--model", model, "--count=8", "--ranges=near", "--json", f"--out={report}"]) == 0
+    rows = json.loads(capsys.readouterr().out)["slices"]
+    assert [(row["scan"], row["trained_on"]) for row in rows] == [("21w", True), ("22w", False), ("mean", True)]
+    assert {file.name for file in report.iterdir()} == {"results.json", "results.md", "errors.png", "planes-near.png"}
+
+
+def test_a_data_set_is_trained_on_with_the_poses_it_shows(tmp_path):
+    assert main(["dataset", "phantom:19:2", "--count=40", f"--out={tmp_path / 'set'}"]) == 0
+    maker = BatchMaker([], [], 0.3, Variety(), [SliceSet(tmp_path / "set", "train")])
+    batch = maker.batch(np.random.default_rng(0), 32)
+    assert np.median(locating_errors(sg.PoseModel.load().predict(batch.images).poses, batch.poses).centre_mm) < 2.5
+    assert main(["train", "pose", str(tmp_path / "set"), "--steps=1", "--phantoms=0", f"--out={tmp_path / 'm'}"]) == 0
+    assert sg.PoseModel.load(tmp_path / "m").about["trained"][0]["scans"] == ["phantom-19w-2"]
