@@ -91,7 +91,7 @@ class Annotation:
         self._edit(f"removing {short_title(name)}", planes=kept)
 
     def align(self, size: float | None) -> None:
-        """Move the head frame so that the free plane is TV in a head of this size. Saved planes stay on their anatomy."""
+        """Make the free plane TV in a head of this size, by moving the frame. Saved planes stay on their anatomy."""
         if size is None or not SIZE_RANGE[0] <= size <= SIZE_RANGE[1]:
             raise SonoguideError(f"the head's size must be from {SIZE_RANGE[0]} to {SIZE_RANGE[1]}")
         new_from_old = standard_plane("tv", size) @ invert(self.pose)

@@ -19,9 +19,10 @@ from sonoguide.imaging import belly
 from sonoguide.imaging.effects import Beam, ultrasound
 from sonoguide.scans.scan import Scan
 from sonoguide.trainer.levels import Difficulty
+from sonoguide.trainer.surroundings import Surrounded
 
 _ABOVE_FACE_MM = 10.0  # the ends of the curved face
-_BEYOND_CENTRE_MM = 44.0
+_BEYOND_CENTRE_MM = 42.0
 _ROWS, _COLS = 400, 520
 _CLEARLY_OFF = 2.0  # tolerances from the target, at the start
 
@@ -101,6 +102,8 @@ class Case:
         top_mm = self.face_mm - _BEYOND_CENTRE_MM if zoomed else -_ABOVE_FACE_MM
         middle_mm, mm_per_pixel = (top_mm + self.depth_mm) / 2, (self.depth_mm - top_mm) / _ROWS
         shift_mm = middle_mm - self.face_mm
-        at = self.in_scan(scan, pose) @ rigid(np.eye(3), (0, shift_mm, 0))
+        middle = pose @ rigid(np.eye(3), (0, shift_mm, 0))
+        source = Surrounded(invert(self.head_from_belly) @ middle)
         beam = replace(self.beam(pose, gain_db), face_mm=middle_mm)
-        return Picture(ultrasound(scan, at, beam, (_ROWS, _COLS), mm_per_pixel), mm_per_pixel, top_mm, shift_mm)
+        pixels = ultrasound(scan, self.in_scan(scan, middle), beam, (_ROWS, _COLS), mm_per_pixel, source=source)
+        return Picture(pixels, mm_per_pixel, top_mm, shift_mm)

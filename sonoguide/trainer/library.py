@@ -1,22 +1,28 @@
 """The scans that the trainer offers: phantoms, those named at the start, fetched ones, and those in its own folder."""
 
+import re
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 
-import nibabel
 import numpy as np
 
-from sonoguide.files import written_whole
+from sonoguide.files import SonoguideError, written_whole
 from sonoguide.geometry import STANDARD_PLANES
+from sonoguide.pose_model.align_import import import_scan
+from sonoguide.pose_model.model import PoseModel
 from sonoguide.scans.names import fetched_names, open_scan
 from sonoguide.scans.public import cached_path
 from sonoguide.scans.scan import Scan
 from sonoguide.scans.sidecar import Sidecar, sidecar_path
+from sonoguide.scans.volumes import Volume, read_volume
+from sonoguide.trainer.names import tidy_name
 
 _PHANTOM_WEEKS = (22, 18, 20, 24, 26)
+_VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
 
 
 class Library:
@@ -58,12 +64,29 @@ class Library:
         scan, file = self.open(name), self._file(name)
         if scan.path is None:
             with self._lock:
-                image = nibabel.Nifti1Image(scan.voxels, scan.head_from_voxel)
                 with written_whole(file, replace=True) as partial:
-                    nibabel.save(image, partial)
+                    Volume(scan.voxels, scan.head_from_voxel).save(partial)
                 if not sidecar_path(file).exists():
                     Sidecar(np.eye(4), scan.size, scan.weeks).write(sidecar_path(file))
         return self.open(name)
+
+    def add(self, uploaded: Path, title: str | None, model: PoseModel) -> tuple[str, list[str]]:
+        """Copy in the one scan that a folder holds, aligned unless it has its sidecar. Returns name and warnings."""
+        stem = re.sub(r'[<>:"/\\|?*]', "-", tidy_name(title or "Scan", "the scan's name")).strip(". ") or "Scan"
+        numbered = (self.folder / f"{stem}{f' {number}' * (number > 1)}.nii.gz" for number in count(1))
+        out = next(path for path in numbered if not (path.exists() or sidecar_path(path).exists()))
+        files = list(uploaded.iterdir())
+        heads = [file for file in files if file.name.lower().endswith(_VOLUME_SUFFIXES)]
+        if len(heads) > 1:
+            raise SonoguideError(f"these files hold {len(heads)} scans; add one at a time")
+        source = heads[0] if heads else files[0] if len(files) == 1 else uploaded
+        if not (heads and sidecar_path(source).exists()):
+            return str(out), import_scan(source, out, model=model).warnings
+        sidecar = Sidecar.read(sidecar_path(source))
+        with written_whole(out) as partial:
+            read_volume(source).save(partial)
+            sidecar.write(sidecar_path(out))
+        return str(out), []
 
     def _file(self, name: str) -> Path:
         return self.folder / "phantoms" / f"{name.replace(':', '-')}.nii.gz" if _is_phantom(name) else Path(name)

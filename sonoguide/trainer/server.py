@@ -1,5 +1,6 @@
 """The web server: on loopback, and closed to other sites that are open in the same browser."""
 
+import gc
 import socket
 import threading
 import webbrowser
@@ -89,12 +90,12 @@ def serve(listening: socket.socket, *, open_browser: bool = True) -> None:
         favicon=Path(__file__).with_name("parts") / "icon.svg",
         dark=True,
         language="en-US",
-        binding_refresh_interval=None,
         reconnect_timeout=30,
         gzip_middleware_factory=None,
         tailwind=False,
         show_welcome_message=False,
     )
+    gc.freeze()  # or a full collection, through all of torch's objects, would now and then stall the picture
     config = uvicorn.Config(
         OwnPagesOnly(site), log_level="warning", ws_per_message_deflate=False, timeout_graceful_shutdown=2
     )

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -104,3 +105,20 @@ def test_named_scans_come_first_and_each_is_listed_once(tmp_path, annotation):
         "Phantom, 22 weeks",
         "Phantom, 18 weeks",
     ]
+
+
+def test_an_added_scan_keeps_its_planes_stays_in_the_folder_and_replaces_nothing(tmp_path, annotation):
+    annotation.save("mine")
+    library = Library(tmp_path)
+    names = [library.add(annotation.path.parent, "../Case: 1", model=None)[0] for _ in range(2)]
+    assert [library.titles()[name] for name in names] == ["-Case- 1", "-Case- 1 2"]
+    assert {Path(name).parent for name in names} == {tmp_path}
+    added = library.open(names[1])
+    assert_alike(added.slice(added.plane("mine")), annotation.image(annotation.pose))
+
+
+def test_a_file_that_is_no_scan_adds_nothing(tmp_path):
+    (tmp_path / "notes.txt").write_text("hello")
+    with pytest.raises(SonoguideError, match=r"notes\.txt"):
+        Library(tmp_path / "scans").add(tmp_path, "", model=None)
+    assert not (tmp_path / "scans").exists()

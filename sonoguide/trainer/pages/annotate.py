@@ -10,6 +10,7 @@ from sonoguide.pose_model.model import PoseModel
 from sonoguide.trainer.annotation import SIZE_RANGE, Annotation, Prediction, skull_outline
 from sonoguide.trainer.levels import short_title
 from sonoguide.trainer.names import MAX_NAME_LENGTH
+from sonoguide.trainer.pages.add_scan import add_scan_dialog
 from sonoguide.trainer.pages.site import Site, site_frame
 from sonoguide.trainer.parts.head_view import HeadView
 from sonoguide.trainer.parts.image_view import ImageView
@@ -28,6 +29,7 @@ async def annotate_page(site: Site) -> None:
         with ui.element().classes("line"):
             first = remembered["annotating"] if remembered.get("annotating") in titles else next(iter(titles))
             chooser = ui.select(titles, label="Scan", value=first).props("outlined dense").classes("chooser")
+            button("Add a scan", lambda: adding.open(), "add")
             where = ui.label().classes("muted grow path")
         body = ui.element().style("display: contents")
 
@@ -41,6 +43,7 @@ async def annotate_page(site: Site) -> None:
                 with body.clear():
                     _Editor(annotation, site.model)
 
+    adding = add_scan_dialog(site, lambda name: chooser.set_options(site.library.titles(), value=name))
     chooser.on_value_change(open_chosen)
     await open_chosen()
 
@@ -59,7 +62,7 @@ class _Editor:
                     ui.label("Blue is your plane · violet is the network's guess").classes("corner bottom")
                 with card("Where the network puts this picture"):
                     self._comparison = ui.element().classes("figures comparison")
-                with card("Move the plane", "wide"):
+                with card():
                     ProbePad(self._move, free=True)
         ui.timer(_PREDICT_S, self._predict)
         self._refresh()

@@ -9,7 +9,7 @@ from sonoguide.imaging import belly
 from sonoguide.trainer.case import Case
 from sonoguide.trainer.parts.head_view import HeadView
 
-_EYE_MM = np.array([120.0, -330.0, 130.0])  # from the focus: a little to the learner's right, and above
+_EYE_MM = np.array([190.0, -290.0, 175.0])  # from the focus: a little to the learner's right, and above
 _SKIN_MM = 150.0  # as far as the belly is drawn from its top
 
 
@@ -21,7 +21,7 @@ class CaseView:
         upright = rotation_from_vector([-90, 0, 0]) @ rotation_from_vector([0, -case.grip(case.start)[belly.TURN], 0])
         world_from_belly = rigid(upright, (0, 0, 0))
         self._world_from_head = world_from_belly @ invert(case.head_from_belly)
-        focus = self._world_from_head[:3, 3] + (0, 0, 0.75 * case.face_mm)
+        focus = self._world_from_head[:3, 3] + (0, 0, 0.8 * case.face_mm)
         with HeadView() as self._view:
             ui.label("Drag to look around" + " · green is the target" * with_target).classes("corner bottom")
         self._view.stage(

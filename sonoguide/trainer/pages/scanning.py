@@ -36,27 +36,23 @@ class Scanning:
         self._labels: list[tuple[str, float, float]] = []
         self._labelled: Floats | None = None
         task, level = exercise.task, exercise.level
-        title, shows = plane_notes(task.plane)
+        title = plane_notes(task.plane)[0]
         with ui.element().classes("workstation"):
             with ui.element().classes("screen"):
                 with ImageView().classes("steerable") as self._image:
-                    ui.label(f"{task.learner}\n{task.scan_title}").classes("corner")
+                    with ui.element().classes("corner"):
+                        ui.label(title).classes("task")
+                        ui.label(f"{task.learner}\n{task.scan_title}")
                     self._readout = ui.label().classes("corner right")
                     self._warning = ui.label().classes("corner bottom warn")
-                self._add_scanner_controls()
+                self._add_scanner_controls(on_leave)
             with ui.element().classes("side"):
-                with card(classes="task"):
-                    with ui.element().classes("line"):
-                        ui.label(title).classes("title grow")
-                        button("Leave", on_leave).props("flat dense").props(remove="outline")
-                    if level.aids:
-                        ui.label(shows).classes("muted")
                 self._panel = InstructionPanel()
                 if level.hints:
                     with self._panel:
                         button("Hint (H)", exercise.hint, "lightbulb").props("dense")
                 self._view = CaseView(exercise.case, exercise.scan.size, level.target) if level.aids else None
-                with card("Move the probe", "wide"):
+                with card():
                     shortcuts = {"Space": self._freeze, "Enter": self._hand_in, "KeyH": exercise.hint}
                     self._pad = ProbePad(self._move, shortcuts)
                 if device:
@@ -64,7 +60,7 @@ class Scanning:
         self._timer = ui.timer(_DEVICE_TICK_S if device else _TICK_S, self._tick)
         self._draw()
 
-    def _add_scanner_controls(self) -> None:
+    def _add_scanner_controls(self, on_leave: Callable[[], None]) -> None:
         exercise = self._exercise
         with card(), ui.element().classes("line"):
             ui.label("Gain").classes("muted")
@@ -74,6 +70,7 @@ class Scanning:
             self._naming = ui.switch("Name structures").props("dense")
             self._naming.visible = exercise.level.aids and exercise.scan.structures is not None
             ui.space()
+            ui.button("Leave", on_click=on_leave).props("flat no-caps dense")
             self._freezer = button("Freeze (Space)", self._freeze, "ac_unit")
             self._scorer = button("Score (Enter)", self._hand_in, "check", main=True)
             self._scorer.disable()
@@ -89,7 +86,7 @@ class Scanning:
                     await asyncio.to_thread(device.session.restart)
                 attach()
 
-        with card(classes="wide"), ui.element().classes("line"):
+        with card(), ui.element().classes("line"):
             self._device_status = ui.label().classes("muted grow")
             self._taker = button("Use it here", take).props("dense")
             if self._exercise.level.force:
@@ -145,7 +142,7 @@ class Scanning:
             self._draw()
         self._show_guidance()
         state = "FROZEN" if exercise.frozen else "LIVE"
-        self._readout.text = f"{state}  {clock(exercise.effort.seconds)}\nGain {exercise.gain_db:+g} dB"
+        self._readout.text = f"{state}  {clock(exercise.effort.seconds)}\nGain {exercise.gain_db:g} dB"
         poor = np.any(np.less(exercise.case.beam(exercise.pose).contact, _POOR_CONTACT))
         self._warning.text = "Poor contact with the skin: press harder" if poor and exercise.level.aids else ""
 
@@ -182,7 +179,8 @@ class Scanning:
         elif exercise.frozen:
             self._panel.say("Frozen", "Score this picture, or unfreeze to go on.", "ac_unit")
         else:
-            self._panel.say("Find the plane", "Freeze the picture that you believe in.", "search")
+            look_for = plane_notes(exercise.task.plane)[1] if exercise.level.aids else "Then freeze the picture."
+            self._panel.say("Find the plane", look_for, "search")
         motion = exercise.instruction.motion if exercise.instruction else None
         self._pad.advise(motion)
         if self._view:

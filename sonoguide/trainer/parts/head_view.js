@@ -82,7 +82,7 @@ function arrow(axis, sign) {
   const path = [
     (t) => vector(sign * (33 + 36 * t), -14, 0),
     (t) => vector(42, -36 + sign * (32 * t - 16), 0),
-    (t) => vector(0, -14, sign * (11 + 44 * t)),
+    (t) => vector(0, -14, sign * (11 + 56 * t)),
     (t) => vector(0, swing(t)[1] - 12, sign * swing(t)[0] * 1.3),
     (t) => vector(sign * 28 * Math.sin(4.2 * t + 1), -48, 28 * Math.cos(4.2 * t + 1)),
     (t) => vector(-sign * swing(t)[0] * 1.3, swing(t)[1] - 12, 0),

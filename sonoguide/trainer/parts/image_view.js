@@ -38,7 +38,7 @@ export default {
       pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
       pen.fillStyle = "#000";
       pen.fillRect(0, 0, width, height);
-      const zoom = Math.min((width - SCALE_WIDTH) / bitmap.width, (height - 16) / bitmap.height);
+      const zoom = Math.min((width - SCALE_WIDTH) / bitmap.width, (height - 20) / bitmap.height);
       const [x, y] = [(width - SCALE_WIDTH) / 2, height / 2];
       const [w, h] = [bitmap.width * zoom, bitmap.height * zoom];
       pen.drawImage(bitmap, x - w / 2, y - h / 2, w, h);

@@ -11,7 +11,7 @@ const UNANSWERED_MS = 500;
 export default {
   template: `
     <div class="probe-pad" :class="{ idle }">
-      <div v-for="(keys, title) in groups" class="group">
+      <div v-for="(keys, title) in groups" class="group" :style="{ '--keys': keys.length }">
         <span class="muted">{{ title }}</span>
         <div>
           <button v-for="key in keys" tabindex="-1" :aria-label="key.words" :title="key.words"

@@ -20,7 +20,10 @@ _PROBE = {
     "Press": [(Motion.PRESS_HARDER, "KeyF", "F", "harder"), (Motion.EASE_OFF, "KeyR", "R", "ease")],
     "Rock": [(Motion.ROCK_LEFT, "KeyA", "A", "left"), (Motion.ROCK_RIGHT, "KeyD", "D", "right")],
     "Fan": [(Motion.FAN_AWAY, "KeyW", "W", "away"), (Motion.FAN_TOWARDS, "KeyS", "S", "towards")],
-    "Rotate": [(Motion.ROTATE_ANTICLOCKWISE, "KeyQ", "Q", "anti"), (Motion.ROTATE_CLOCKWISE, "KeyE", "E", "clock")],
+    "Rotate": [
+        (Motion.ROTATE_ANTICLOCKWISE, "KeyQ", "Q", "anticl."),
+        (Motion.ROTATE_CLOCKWISE, "KeyE", "E", "clockw."),
+    ],
 }
 _DEPTH = [(Motion.PRESS_HARDER, "KeyF", "F", "down"), (Motion.EASE_OFF, "KeyR", "R", "up")]
 _FREE_PLANE = dict(("Depth", _DEPTH) if title == "Press" else (title, keys) for title, keys in _PROBE.items())
