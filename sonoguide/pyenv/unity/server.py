@@ -65,7 +65,7 @@ class LoopbackServer(Communicator):
         if self._first.setdefault("peer", context.peer()) != context.peer():
             return _message(_STOPPING)
         answered = Event()
-        context.add_callback(lambda: answered.is_set() or self._calls.put(None))
+        context.add_callback(lambda: None if answered.is_set() else self._calls.put(None))
         self._calls.put(request)
         reply = self._replies.get()
         answered.set()
@@ -82,7 +82,7 @@ class LoopbackServer(Communicator):
 
     def close(self) -> None:
         self._replies.put(_message(_STOPPING))
-        self._server.stop(grace=_POLL_S).wait()
+        self._server.stop(grace=_POLL_S).wait(timeout=5)  # the garbage collector may call from gRPC's own thread
 
     def _next_call(self, check_player: Callable[[], None]) -> Any:
         # Polls are counted rather than timed, so that a suspended Python does not blame the player on waking.

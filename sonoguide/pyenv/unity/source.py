@@ -83,10 +83,9 @@ class UnitySource:
         batch = min(max(1, _PIXELS_AN_EXCHANGE // (rows * cols)), messages.POSES_A_MESSAGE)
         with self._lock:
             for start in range(0, len(poses), batch):
-                request = messages.slices(self._id(scan), poses[start : start + batch], rows, cols, mm_per_pixel)
-                images[start : start + batch] = np.frombuffer(self._exchange([request]), np.uint8).reshape(
-                    -1, rows, cols
-                )
+                part = slice(start, start + batch)
+                reply = self._exchange([messages.slices(self._id(scan), poses[part], rows, cols, mm_per_pixel)])
+                images[part] = np.frombuffer(reply, np.uint8).reshape(images[part].shape)
         return images.reshape(*batch_shape, rows, cols)
 
     def edit(self, scan: Scan, pose: ArrayLike) -> None:
