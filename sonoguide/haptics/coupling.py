@@ -113,7 +113,7 @@ class Coupling:
         else:
             wanted = vector_from_move(_seen_from_above(move, self._pivot_mm(face_mm)))
             if surface is not None and surface.gap_mm < 0:  # a gesture must not wait for a press that is never led
-                wanted[:3] -= surface.outward * min(wanted[:3] @ surface.outward, 0)
+                wanted[:3] -= surface.outward * min(float(wanted[:3] @ surface.outward), 0)
             if self._lever:
                 self._choose_gesture(wanted, out_share, cue.made_at_s)
         if clutch or sample.grip.button or self._gesture == "centre":

@@ -84,6 +84,8 @@ class HapticSession:
         self._start_servo = start_servo
         lever = settings.lever and not senses_turns
         self._couple = partial(Coupling, driver, calibration or Calibration(), scale=settings.scale, lever=lever)
+        self._unanswered: Sample | None = None  # read, and not yet followed by advice
+        self._arrived_at_s = self._pulse_at_s = -math.inf
         self._lock = threading.RLock()
         self._start()
 
@@ -187,8 +189,7 @@ class HapticSession:
             self.fault = f"cannot start {self.name}: {fault}"
             raise DeviceFault(self.fault) from None
         self.fault = None
-        self._unanswered: Sample | None = None
-        self._arrived_at_s = self._pulse_at_s = -math.inf
+        self._unanswered = None
 
     @contextmanager
     def _device(self) -> Iterator[ServoLink]:

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sonoguide.geometry import invert, limit_step, move_from_vector, vector_from_move
-from sonoguide.haptics.force_law import gate
+from sonoguide.haptics.force_law import Cue, ForceLaw, gate
 from sonoguide.haptics.session import Settings, Surface
 from sonoguide.haptics.simulated.hand import HandModel
 
@@ -141,6 +141,13 @@ def test_the_belly_never_sticks_or_passes_the_limit(bench):
 
 
 def test_a_belly_that_appears_around_the_handle_does_not_kick_or_let_guidance_press(bench, advise):
-    forces, _ = bench(hand=CLAMP).run(1.2, advise(3, 4), Surface(-1.0))
+    forces, _ = bench(hand=CLAMP).run(1.2, advise(4, 3), Surface(-1.0))
     assert np.abs(np.diff(forces[:, 2], prepend=0)).max() < 0.012
-    np.testing.assert_allclose(forces[-1], (0.6, 0, 1.0), atol=0.01)
+    np.testing.assert_allclose(forces[-1], (1.0, 0, 1.0), atol=0.01)
+
+
+def test_a_pull_that_was_set_before_contact_stops_pressing_on_contact():
+    law, cue = ForceLaw(), Cue(0.0, gain=1.0, anchor_mm=(0, 0, -50), surface=((0, 0, 1), 0.0))
+    for height_mm, felt_n in ((1, -1.0), (-1, 0.5)):
+        forces = [law.force_n(cue, 0.0, 0.001, (0, 0, height_mm), (0, 0, 0)) for _ in range(1100)]
+        assert forces[-1] == pytest.approx((0, 0, felt_n))
