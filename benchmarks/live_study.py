@@ -29,7 +29,7 @@ from sonoguide.geometry import (
     twin,
     vector_from_move,
 )
-from sonoguide.guidance.frames import Frame, echo_grey
+from sonoguide.guidance.frames import Frame
 from sonoguide.guidance.instructions import FAN, Instruction, Status
 from sonoguide.guidance.live import LiveGuide
 from sonoguide.imaging import belly
@@ -102,7 +102,7 @@ class Room:
 
     def frame(self, now_s: float) -> Frame:
         beam = belly.beam_for(self.person.grip, self._face_mm, self._gain_db)
-        return Frame(echo_grey(self._screen.show(twin(self.pose, self.mirrored), beam, now_s)))
+        return Frame.of(self._screen.show(twin(self.pose, self.mirrored), beam, now_s))
 
     def tracked(self, frame: Frame) -> Frame:
         """As Plus would send it, with its pixel size and an optical tracker's jitter."""

@@ -19,10 +19,34 @@ _LIT = 24  # darker pixels carry no tint
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    pixels: Pixels
+    pixels: Pixels  # the echoes alone
     mm_per_pixel: float | None = None
     seconds: float | None = None  # since the start of its clip; None for a still picture
     tracker_pose: Floats | None = None  # `tracker_from_image`, of the picture's centre
+    colour: Pixels | None = None  # as the scanner showed it, in OpenCV's order (BGR), unless that was grey
+
+    @classmethod
+    def of(
+        cls,
+        picture: NDArray[Any],
+        pixel_shape: tuple[float, float] = (1, 1),
+        *,
+        in_mm: bool = False,
+        bgr: bool = False,
+        seconds: float | None = None,
+    ) -> "Frame":
+        """From a grey or RGB picture of any depth. `pixel_shape` is a pixel's width and height."""
+        picture = _square_pixels(eight_bit(picture), *pixel_shape)
+        mm_per_pixel = min(pixel_shape) if in_mm else None
+        if picture.ndim == 2:
+            return cls(picture, mm_per_pixel, seconds)
+        colour: Any = picture if bgr else cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
+        return cls(_echo_grey(colour), mm_per_pixel, seconds, colour=colour)
+
+    @property
+    def shown(self) -> Pixels:
+        """For people to look at: grey or BGR."""
+        return self.pixels if self.colour is None else self.colour
 
     def cropped(self, left: int, top: int, width: int, height: int) -> "Frame":
         rows, cols = self.pixels.shape
@@ -32,7 +56,9 @@ class Frame:
         if pose is not None and self.mm_per_pixel:
             shift_px = np.array([left + (width - cols) / 2, top + (height - rows) / 2, 0, 0, 0, 0])
             pose = pose @ move_from_vector(shift_px * self.mm_per_pixel)
-        return replace(self, pixels=self.pixels[top : top + height, left : left + width], tracker_pose=pose)
+        box = np.s_[top : top + height, left : left + width]
+        colour = None if self.colour is None else self.colour[box]
+        return replace(self, pixels=self.pixels[box], colour=colour, tracker_pose=pose)
 
 
 def check_sides(rows: float, cols: float) -> None:
@@ -53,16 +79,13 @@ def eight_bit(values: NDArray[Any]) -> Pixels:
     return np.rint((finite - low) * (255 / (high - low or 1))).astype(np.uint8)
 
 
-def echo_grey(picture: NDArray[Any], *, bgr: bool = False) -> Pixels:
-    """The echoes of a grey or colour picture.
+def _echo_grey(colour: Pixels) -> Pixels:
+    """The echoes of a colour picture.
 
     A tint over the whole image, such as sepia, is only brightness. Any other colour (Doppler, callipers, menus) hides
     the echo under it, and is painted over with the grey around it.
     """
-    picture = eight_bit(picture)
-    if picture.ndim == 2:
-        return picture
-    luma_chroma = cv2.cvtColor(picture, cv2.COLOR_BGR2YCrCb if bgr else cv2.COLOR_RGB2YCrCb)
+    luma_chroma = cv2.cvtColor(colour, cv2.COLOR_BGR2YCrCb)
     grey: Any = cv2.extractChannel(luma_chroma, 0)
     echo = cv2.inRange(luma_chroma, *_tint_bounds(luma_chroma))
     return grey if cv2.countNonZero(echo) == echo.size else _painted_over(grey, echo)
@@ -93,11 +116,10 @@ def _painted_over(grey: Pixels, echo: NDArray[Any]) -> Pixels:
     return filled
 
 
-def square_pixels(grey: Pixels, width: float, height: float) -> tuple[Pixels, float]:
-    """A picture whose pixels are `width` by `height`, stretched so that they are square, and their new side."""
-    side = min(width, height)
-    rows, cols = grey.shape[0] * height / side, grey.shape[1] * width / side
+def _square_pixels(picture: Pixels, width: float, height: float) -> Pixels:
+    """A picture whose pixels are `width` by `height`, stretched so that they are square."""
+    rows, cols = np.multiply(picture.shape[:2], (height, width)) / min(width, height)
     check_sides(rows, cols)
-    if (round(rows), round(cols)) == grey.shape:
-        return grey, side
-    return np.asarray(cv2.resize(grey, (round(cols), round(rows))), np.uint8), side
+    if (round(rows), round(cols)) == picture.shape[:2]:
+        return picture
+    return np.asarray(cv2.resize(picture, (round(cols), round(rows))), np.uint8)

@@ -21,6 +21,7 @@ from sonoguide.pose_model.model import PoseModel
 
 _FORGET_S = 5.0  # after so long without a live picture, it may be another fetus
 _BLINK_S = 0.25  # a brain that is back this soon keeps its instruction
+_PLACEABLE_DEG = 35.0  # a frame that is more uncertain than this would only mislead
 _FACE_SHARE = 0.42  # of a screen's height, from the probe's face to the middle
 _FACE_RANGE_MM = (35.0, 90.0)
 _REACTION_S = 0.4
@@ -101,6 +102,7 @@ class LiveGuide:
             self._forget()
         moved, asked = self._moved(frame), self._asked(now_s)
         found = self._follower.locate(frame.pixels[None], frame.mm_per_pixel)
+        found = replace(found, is_brain=found.is_brain & (found.sigma_deg < _PLACEABLE_DEG))
         advice = self._guide.step_located(found, moved, asked)
         self._seen_at_s = now_s
         if not advice.is_brain:

@@ -53,7 +53,8 @@ class _Video:
             self.size = size
         if now_s - self._written_until_s > _LONGEST_PAUSE_S or not self._written_until_s:
             self._written_until_s = now_s - 0.5 / USUAL_FRAME_RATE
-        coloured = cv2.cvtColor(cv2.resize(picture, self.size), cv2.COLOR_GRAY2BGR)
+        sized = cv2.resize(picture, self.size)
+        coloured = sized if sized.ndim == 3 else cv2.cvtColor(sized, cv2.COLOR_GRAY2BGR)
         while self._written_until_s < now_s:
             self.writer.write(coloured)
             self._written_until_s += 1 / USUAL_FRAME_RATE

@@ -43,9 +43,9 @@ class LiveSession:
                         self._render(None)
                         yield Output(Update(State.NO_SIGNAL))
                         continue
-                    yield self._answer(arrival)
-                    if self.record:
-                        self.record(arrival.frame.pixels, arrival.time)
+                    yield (output := self._answer(arrival))
+                    if self.record and output.update.frame:
+                        self.record(output.update.frame.shown, arrival.time)
         finally:
             self._render(None)
 

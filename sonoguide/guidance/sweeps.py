@@ -40,7 +40,7 @@ class BestFrames:
         for plane, placed in self._best.items():
             path = unused_path(folder / f"{placed.file.stem}-{plane}.png")
             with written_whole(path) as partial:
-                Image.fromarray(placed.frame.pixels).save(partial)
+                partial.write_bytes(cv2.imencode(".png", placed.frame.shown)[1].tobytes())
             yield plane, placed, path
 
 

@@ -17,6 +17,7 @@ from sonoguide.trainer.parts.theme import button, card, errors_shown, page_frame
 from sonoguide.trainer.server import listen, serve
 
 _POLL_S = 0.005
+_ARROW_MM = 42.0  # just outside the head; at the real probe it could be out of view
 _NOTICES = {
     State.NO_BRAIN: ("No brain in view", "Slide slowly until the skull appears.", "search"),
     State.FROZEN: ("The picture is frozen", "Guidance goes on when it is live again.", "pause_circle"),
@@ -115,7 +116,7 @@ class _LivePage:
             return
         self._shown, update = (output, running), output.update
         if update.frame:
-            self._image.show(update.frame.pixels, update.frame.mm_per_pixel)
+            self._image.show(update.frame.shown, update.frame.mm_per_pixel)
         self._image.style(f"opacity: {1 if update.frame else 0.3}")
         self._show_advice(update, running)
         self._plane.value = self._session.plane
@@ -138,7 +139,7 @@ class _LivePage:
             self._facts.text = ""
             return
         target = standard_plane(self._session.plane, advice.size)
-        self._head.show(advice.pose, size=advice.size, target=target, motion=instruction.motion, face_mm=update.face_mm)
+        self._head.show(advice.pose, size=advice.size, target=target, motion=instruction.motion, face_mm=_ARROW_MM)
         if instruction.motion and instruction.motion.axis == PRESS:
             # Pressure moves the head a few millimetres only, and advice to press must not go on without end.
             deeper = instruction.motion.sign > 0

@@ -3,7 +3,11 @@ import numpy as np
 import pytest
 
 from sonoguide.files import SonoguideError
-from sonoguide.guidance.frames import echo_grey, eight_bit, square_pixels
+from sonoguide.guidance.frames import Frame, eight_bit
+
+
+def echo_grey(picture):
+    return Frame.of(picture).pixels
 
 
 @pytest.fixture
@@ -41,7 +45,7 @@ def test_deep_pictures_are_stretched_and_shallow_ones_kept():
 
 
 def test_oblong_pixels_are_made_square(grey):
-    stretched, side = square_pixels(grey, 0.2, 0.3)
-    assert (stretched.shape, side) == ((360, 320), 0.2)
+    frame = Frame.of(grey, (0.2, 0.3), in_mm=True)
+    assert (frame.pixels.shape, frame.mm_per_pixel) == ((360, 320), 0.2)
     with pytest.raises(SonoguideError, match="each side must be"):
-        square_pixels(grey, 0.001, 1)
+        Frame.of(grey, (0.001, 1))

@@ -16,7 +16,7 @@ from pydicom.pixels import apply_color_lut, convert_color_space, iter_pixels
 
 from sonoguide.files import SonoguideError
 from sonoguide.geometry import Pixels
-from sonoguide.guidance.frames import Frame, check_sides, echo_grey, square_pixels
+from sonoguide.guidance.frames import Frame, check_sides, eight_bit
 from sonoguide.guidance.readers.regions import read_layout
 from sonoguide.guidance.readers.video import USUAL_FRAME_RATE, read_video
 
@@ -39,12 +39,12 @@ def read_dicom(path: Path) -> Iterator[Frame]:
         if not file.peek(1) and not _is_deflated(header):
             raise SonoguideError("it is cut short: it ends before its pixels")
         check_sides(header.Rows, header.Columns)
-        layout, to_grey = read_layout(header), _grey_map(header)
+        layout, to_shown = read_layout(header), _display(header)
         count, stated = 0, int(header.get("NumberOfFrames") or 1)
         for stored, seconds in zip(_stored_frames(file, header), _frame_times(header), strict=False):
-            grey, side = square_pixels(layout.blanked(to_grey(stored)), *layout.pixel_shape)
+            picture = layout.blanked(to_shown(stored))
             count += 1
-            yield Frame(grey, side if layout.in_mm else None, seconds if stated > 1 else None)
+            yield Frame.of(picture, layout.pixel_shape, in_mm=layout.in_mm, seconds=seconds if stated > 1 else None)
         if count < stated:
             raise SonoguideError(f"it is cut short: it ends after {count} of its {stated} frames")
 
@@ -86,17 +86,18 @@ def _video_frames(file: BinaryIO) -> Iterator[Pixels]:
     with tempfile.TemporaryDirectory() as folder:
         with (path := Path(folder, "loop")).open("wb") as video:
             video.writelines(fragments)
-        yield from (frame.pixels for frame in read_video(path))
+        yield from (frame.shown[..., ::-1].copy() for frame in read_video(path))
 
 
-def _grey_map(header: Dataset) -> Callable[[NDArray[Any]], Pixels]:
+def _display(header: Dataset) -> Callable[[NDArray[Any]], Pixels]:
+    """From stored values to the grey or RGB that the screen showed."""
     colours = header.get("PhotometricInterpretation")
     if colours == "PALETTE COLOR":
         palette = _palette(header)
-        return lambda indices: echo_grey(palette.take(indices, axis=0, mode="clip"))
+        return lambda indices: palette.take(indices, axis=0, mode="clip")
     if colours == "MONOCHROME1":
-        return lambda values: 255 - echo_grey(values)
-    return echo_grey
+        return lambda values: 255 - eight_bit(values)
+    return eight_bit
 
 
 def _palette(header: Dataset) -> Pixels:

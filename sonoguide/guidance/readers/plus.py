@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from sonoguide.files import SonoguideError
-from sonoguide.guidance.frames import Frame, check_sides, echo_grey, square_pixels
+from sonoguide.guidance.frames import Frame
 from sonoguide.guidance.readers.video import USUAL_FRAME_RATE
 
 PLUS_SUFFIXES = (".mha", ".mhd", ".nrrd", ".nhdr")
@@ -26,12 +26,10 @@ def read_plus_sequence(path: Path) -> Iterator[Frame]:
     pictures = sitk.GetArrayViewFromImage(image)
     if image.GetDimension() == 2:  # ITK takes NRRD's list axis for the components of a pixel
         pictures = np.moveaxis(np.atleast_3d(pictures), -1, 0)
-    check_sides(*pictures.shape[1:3])
     if fields.get("ultrasoundimageorientation", "MF")[1:2] == "N":  # rows run towards the transducer
         pictures = pictures[:, ::-1]
-    width_mm, height_mm = image.GetSpacing()[:2]
+    spacing = image.GetSpacing()[:2]  # 1 is a placeholder
     start = float(fields.get("seq_frame0000_timestamp", 0))
     for index, picture in enumerate(pictures):
-        grey, side_mm = square_pixels(echo_grey(picture.copy()), width_mm, height_mm)
         stamp = float(fields.get(f"seq_frame{index:04}_timestamp", start + index / USUAL_FRAME_RATE))
-        yield Frame(grey, None if width_mm == height_mm == 1 else side_mm, stamp - start)  # 1 is a placeholder
+        yield Frame.of(picture.copy(), spacing, in_mm=spacing != (1, 1), seconds=stamp - start)

@@ -21,13 +21,13 @@ class Layout:
     in_mm: bool = False  # or only in proportion
     boxes: tuple[Box, ...] = ()  # none where they are unknown
 
-    def blanked(self, grey: Pixels) -> Pixels:
+    def blanked(self, picture: Pixels) -> Pixels:
         """The screen with everything but the ultrasound black. It keeps its shape, and so its centre."""
         if not self.boxes:
-            return grey
-        kept = np.zeros_like(grey)
+            return picture
+        kept = np.zeros_like(picture)
         for box in self.boxes:
-            kept[box] = grey[box]
+            kept[box] = picture[box]
         return kept
 
 

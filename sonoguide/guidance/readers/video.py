@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 
 from sonoguide.files import SonoguideError
-from sonoguide.guidance.frames import Frame, check_sides, echo_grey, square_pixels
+from sonoguide.guidance.frames import Frame
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".mpg", ".mpeg", ".ts", ".mts", ".flv")
 USUAL_FRAME_RATE = 30.0
@@ -28,10 +28,9 @@ def read_video(path: Path) -> Iterator[Frame]:
         pixel_shape = _pixel_shape(video)
         count, seconds = 0, -period
         while (read := video.read())[0]:
-            check_sides(*read[1].shape[:2])
             stamp = video.get(cv2.CAP_PROP_POS_MSEC) / 1000
             count, seconds = count + 1, stamp if stamp > seconds else seconds + period
-            yield Frame(square_pixels(echo_grey(read[1], bgr=True), *pixel_shape)[0], seconds=seconds)
+            yield Frame.of(read[1], pixel_shape, bgr=True, seconds=seconds)
         if not count:
             raise SonoguideError("no frame could be decoded: the video is damaged, or its codec is unknown")
         # Some containers only estimate their length, so a small shortfall is no fault.

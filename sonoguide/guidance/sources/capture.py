@@ -6,7 +6,7 @@ from collections.abc import Generator
 import cv2
 
 from sonoguide.files import SonoguideError
-from sonoguide.guidance.frames import Frame, echo_grey
+from sonoguide.guidance.frames import Frame
 from sonoguide.guidance.readers.video import quieten_opencv
 
 _RETRY_S = 0.5
@@ -31,7 +31,7 @@ class Capture:
             try:
                 while not stop.is_set() and (read := grabber.read())[0]:
                     self.trouble = None
-                    yield Frame(echo_grey(read[1], bgr=True))
+                    yield Frame.of(read[1], bgr=True)
             finally:
                 grabber.release()
             self.trouble = f"capture device {self._device} gives no picture; trying again"

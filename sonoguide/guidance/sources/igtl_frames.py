@@ -1,12 +1,13 @@
 """What OpenIGTLink's messages say about a picture: its pixels, their size, and where a tracker saw it."""
 
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 from pyigtl import ImageMessage, TransformMessage
 
 from sonoguide.geometry import Floats, rigid
-from sonoguide.guidance.frames import Frame, check_sides, echo_grey, square_pixels
+from sonoguide.guidance.frames import Frame
 
 _PAIRED_S = 0.05  # the most that the timestamps of an image and its pose may differ
 _WIDEST_MM = 500.0  # no scanner's screen spans more
@@ -61,7 +62,6 @@ def frame_from_image(message: ImageMessage, tracker: Tracker) -> Frame:
     thin = message.image.shape.index(1)
     picture = message.image.squeeze(thin)
     rows, cols = picture.shape[:2]
-    check_sides(rows, cols)
     if picture.ndim == 3:
         picture = np.ascontiguousarray(picture[..., :3] if picture.shape[2] >= 3 else picture[..., 0])
     world_from_pixel = _from_pixel(message.ijk_to_world_matrix, thin)
@@ -75,9 +75,9 @@ def frame_from_image(message: ImageMessage, tracker: Tracker) -> Frame:
     width_mm, height_mm = np.linalg.norm(world_from_pixel[:3, :2], axis=0).tolist()
     placeholder = width_mm == height_mm == 1 and not tracked
     if placeholder or not (0 < width_mm * cols < _WIDEST_MM and 0 < height_mm * rows < _WIDEST_MM):
-        return Frame(echo_grey(picture))
-    grey, side_mm = square_pixels(echo_grey(picture), width_mm, height_mm)
-    return Frame(grey, side_mm, tracker_pose=_pose(world_from_pixel, centre) if tracked else None)
+        return Frame.of(picture)
+    frame = Frame.of(picture, (width_mm, height_mm), in_mm=True)
+    return replace(frame, tracker_pose=_pose(world_from_pixel, centre)) if tracked else frame
 
 
 def _from_pixel(world_from_voxel: Floats, thin: int) -> Floats:

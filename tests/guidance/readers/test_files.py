@@ -82,7 +82,7 @@ def test_a_video_streams(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 200
-    assert peak < 25 * 320 * 240
+    assert peak < 30 * 320 * 240
 
 
 def test_a_video_cut_short_gives_its_frames_and_then_says_so(tmp_path):

@@ -68,7 +68,7 @@ class Grabber:
         self.settings[name] = value
 
     def read(self):
-        return (True, np.full((4, 6, 3), self.levels.pop(0), np.uint8)) if self.levels else (False, None)
+        return (True, np.full((20, 30, 3), self.levels.pop(0), np.uint8)) if self.levels else (False, None)
 
     def release(self):
         self.released = True
