@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sonoguide.agents.guide import Advice
+from sonoguide.agents.scoring import run_episodes
 from sonoguide.cli.options import add_scans, load_scans, positive_int
 from sonoguide.geometry import vector_from_rotation
 from sonoguide.guidance.haptic_episode import LINGER_S, run_haptic_episodes
@@ -36,6 +37,8 @@ CASES = {
     "pantograph": Case("pantograph", "free", handle=False, screen=False),
     "no-lever": Case("inverse3", "free", handle=True, screen=False),
 }
+_MEANS = ("success", "false_arrival", "timed_out", "offset_mm", "tilt_deg", "seconds", "without")
+_REFERENCE_EPISODES = 40
 
 
 class Onlooker:
@@ -60,7 +63,7 @@ class Onlooker:
             self._arrived_s = min(self._arrived_s, now_s)
 
 
-def study(case: Case, real_time: bool, **options: Any) -> dict[str, Any]:
+def study(case: Case, real_time: bool, rate_hz: float, **options: Any) -> dict[str, Any]:
     with ExitStack() as stack:
         settings = Settings(lever=True)
         if real_time:
@@ -69,31 +72,42 @@ def study(case: Case, real_time: bool, **options: Any) -> dict[str, Any]:
         else:
             haptics, hand = stepped_session(case.device, case.handle, settings)
         onlooker = Onlooker(stack.enter_context(haptics), hand, case.screen)
-        report = run_haptic_episodes(haptics, probe=case.probe, screen=onlooker, **options)
-    return report | {"wander_mm": np.median(onlooker.wander_mm or np.nan)}
+        report = run_haptic_episodes(haptics, probe=case.probe, screen=onlooker, rate_hz=rate_hz, **options)
+    without = run_episodes(probe=case.probe, fetal_motion=0, **options | {"episodes": _REFERENCE_EPISODES})
+    return report | {"wander_mm": onlooker.wander_mm, "without": without.summary()["success"]}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_scans(parser)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=["force", "screen"])
-    parser.add_argument("--episodes", type=positive_int, default=10, help="of each case")
+    parser.add_argument("--episodes", type=positive_int, default=5, help="of each case, on each scan")
     parser.add_argument("--plane", default="tv")
-    parser.add_argument("--model", metavar="FILE")
+    parser.add_argument("--model", metavar="FILE", help="{scan} stands for each scan's name, to use its fold")
     parser.add_argument("--policy")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rate", type=float, default=30.0, help="frames a second")
     parser.add_argument("--real-time", action="store_true")
     args = parser.parse_args()
-    options = {name: getattr(args, name) for name in ("episodes", "plane", "policy", "seed")}
-    options |= {"scans": load_scans(args.scans), "model": PoseModel.load(args.model), "rate_hz": args.rate}
-    print("| Case | Episodes | Success | False arrival | Timed out | Offset / tilt | Time | Hand at rest |")
-    print("|---|---|---|---|---|---|---|---|")
+    scans = load_scans(args.scans)
+    models = [PoseModel.load(args.model and args.model.replace("{scan}", scan.name)) for scan in scans]
+    options = {name: getattr(args, name) for name in ("episodes", "plane", "policy")}
+    print(
+        f"| Case | Episodes | Success | {' / '.join(scan.name for scan in scans)} | False arrival | Timed out "
+        "| Offset / tilt | Time | Hand at rest | Exact steps, no device |\n" + "|---" * 10 + "|"
+    )
     for name in args.cases:
-        report = study(CASES[name], args.real_time, **options)
+        reports = [
+            study(CASES[name], args.real_time, args.rate, scans=[scan], model=model, seed=args.seed + i, **options)
+            for i, (scan, model) in enumerate(zip(scans, models, strict=True))
+        ]
+        mean = {key: np.mean([report[key] for report in reports]) for key in _MEANS}
+        by_scan = " / ".join(f"{report['success']:.0%}" for report in reports)
+        wander_mm = [wander for report in reports for wander in report["wander_mm"]]
         print(
-            "| {name} | {episodes} | {success:.0%} | {false_arrival:.0%} | {timed_out:.0%} | {offset_mm:.1f} mm / "
-            "{tilt_deg:.1f}° | {seconds:.1f} s | {wander_mm:.2f} mm |".format(name=name, **report),
+            f"| {name} | {args.episodes * len(scans)} | {mean['success']:.0%} | {by_scan} "
+            "| {false_arrival:.0%} | {timed_out:.0%} | {offset_mm:.1f} mm / {tilt_deg:.1f}° | {seconds:.1f} s "
+            "| {rest} | {without:.0%} |".format(rest=f"{np.median(wander_mm):.2f} mm" if wander_mm else "", **mean),
             flush=True,
         )
 

@@ -103,5 +103,5 @@ def fault_message(error: BaseException) -> str:
     if isinstance(error, DeviceFault):
         return str(error)
     if isinstance(error, OSError):
-        return f"the connection was lost ({error})"
+        return "the connection was lost, as when a cable is pulled"
     return f"the servo loop failed ({type(error).__name__}: {error})"
