@@ -1,37 +1,27 @@
 """Time to make a phantom, to draw a plane within the head, and to run `sonoguide demo`. Unix only."""
 
 import os
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 import tracemalloc
 from collections.abc import Callable
 from itertools import count
-from statistics import median
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 import sonoguide as sg
+from benchmarks.measure import median_seconds, run_command
 from sonoguide.drawing.head import draw_planes_in_head
 from sonoguide.geometry import SKULL_RADII_MM, standard_plane, transform_points
 
 
-def measure(work: Callable[[], object], repeats: int) -> tuple[float, float]:
-    """Median seconds, and peak megabytes allocated."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
+def allocated_mb(work: Callable[[], object]) -> float:
     tracemalloc.start()
     work()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return median(seconds), peak / 1e6
+    return peak / 2**20
 
 
 def matplotlib_drawer(poses: np.ndarray) -> Callable[[], None]:
@@ -49,18 +39,16 @@ def matplotlib_drawer(poses: np.ndarray) -> Callable[[], None]:
 
 def main() -> None:
     seeds, pose, target = count(), standard_plane("tc"), standard_plane("tv")
-    rows = {
-        "`Scan.phantom`": measure(lambda: sg.Scan.phantom(22, next(seeds)), 7),
-        "`draw_planes_in_head`": measure(lambda: draw_planes_in_head(pose, target=target), 50),
-        "matplotlib, an ellipsoid and two planes": measure(matplotlib_drawer(np.array([pose, target])), 20),
+    jobs = {
+        "`Scan.phantom`": lambda: sg.Scan.phantom(22, next(seeds)),
+        "`draw_planes_in_head`": lambda: draw_planes_in_head(pose, target=target),
+        "matplotlib, an ellipsoid and two planes": matplotlib_drawer(np.array([pose, target])),
     }
+    times = zip(jobs, median_seconds(*jobs.values()), strict=True)
+    rows = {name: (seconds, allocated_mb(jobs[name])) for name, seconds in times}
     with tempfile.TemporaryDirectory() as folder:
         for name in ("`sonoguide demo`, kernels not yet compiled", "`sonoguide demo`, again"):
-            start = time.perf_counter()
-            command, environment = [sys.executable, "-m", "sonoguide", "demo"], os.environ | {"NUMBA_CACHE_DIR": folder}
-            subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
-            peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-            rows[name] = time.perf_counter() - start, peak
+            rows[name] = run_command("demo", cwd=folder, env=os.environ | {"NUMBA_CACHE_DIR": folder})
     print("| Job | Milliseconds | Peak MB |\n|---|---|---|")
     for name, (seconds, megabytes) in rows.items():
         print(f"| {name} | {1000 * seconds:,.1f} | {megabytes:.0f} |")

@@ -28,7 +28,7 @@ _SCREEN, _SCREEN_AT = (400, 500), (46, 14)
 _HEAD_PIXELS, _HEAD_AT = 336, (40, 519)
 _CHART, _CHARTS_AT = (104, 156), ((376, 528), (376, 694))
 _SCREEN_HEIGHT_MM = 86.0  # for a head of size 1
-_FRAMES = 36  # about this many in all, so that short episodes glide and long ones still make a small file
+_FRAMES = 27  # about this many in all, so that short episodes glide and long ones still make a small file
 _STEP_S, _FIRST_S, _LAST_S = 0.5, 1.2, 3.0
 _FULL_NAMES = {"tv": "transventricular", "tt": "transthalamic", "tc": "transcerebellar"}
 

@@ -67,7 +67,7 @@ def label_structures(image: Pixels, codes: Pixels, structures: Iterable[Structur
     picture = as_rgb(image)
     rows, cols = codes.shape
     shown = [structure for structure in structures if (codes == structure).any()]
-    spots = np.reshape([_heart(codes == structure) for structure in shown], (-1, 2))
+    spots = np.reshape([heart(codes == structure) for structure in shown], (-1, 2))
     across = max(2, (len(shown) + 1) // 2)
     places = np.array([(cols * (n + 0.5) / across, rows * down) for down in (0.075, 0.925) for n in range(across)])
     # The shortest leaders in all never cross.
@@ -85,7 +85,7 @@ def label_structures(image: Pixels, codes: Pixels, structures: Iterable[Structur
     return np.array(page)
 
 
-def _heart(mask: np.ndarray) -> tuple[int, int]:
+def heart(mask: np.ndarray) -> tuple[int, int]:
     """The (column, row) deepest within a mask, preferring the far hemisphere, which is the clearer."""
     depth = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3)
     depth[len(depth) // 2 :] *= 2
