@@ -19,7 +19,7 @@ import numpy as np
 from playwright.sync_api import Page, sync_playwright
 
 FLAGS = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
-TAPS = 40
+TAPS = 30
 HOLD_S = 1.5
 
 # A picture counts as shown when the browser has painted the frame that follows its drawing.

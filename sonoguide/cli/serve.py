@@ -1,6 +1,7 @@
 """`sonoguide serve`: the trainer, in a browser."""
 
 import argparse
+import os
 from contextlib import closing
 from itertools import count
 from pathlib import Path
@@ -26,6 +27,7 @@ def run(args: argparse.Namespace) -> None:
     from sonoguide.trainer.server import listen, serve
 
     with listen(args.port) as listening:
+        _use_one_core()
         from sonoguide.pose_model.model import PoseModel
         from sonoguide.trainer.app import add_pages
         from sonoguide.trainer.device import Device
@@ -38,3 +40,13 @@ def run(args: argparse.Namespace) -> None:
             seeds = None if args.seed is None else count(args.seed)
             add_pages(Site(library, records, model, haptics and Device(haptics), seeds))
             serve(listening, open_browser=not args.no_browser)
+
+
+def _use_one_core() -> None:
+    """One picture at a time gains little from more threads, and waits for them whenever the browser has their core."""
+    os.environ.setdefault("NUMBA_NUM_THREADS", "1")
+    import cv2
+    import torch
+
+    cv2.setNumThreads(1)
+    torch.set_num_threads(1)

@@ -96,8 +96,10 @@ class Library:
         scan = open_scan(name)
         if _is_phantom(name) and files:
             saved = Scan.load(self._file(name))
-            # Another release may draw the phantom differently. The saved one is then kept, without its structures.
-            scan = replace(saved, structures=scan.structures if np.array_equal(saved.voxels, scan.voxels) else None)
+            if np.array_equal(saved.voxels, scan.voxels):
+                scan = replace(saved, structures=scan.structures)
+            elif saved.planes:  # they were saved on another release's phantom, so that one is kept
+                scan = saved
         scan.slice(np.eye(4))  # packs the volume now, not at the first picture
         return scan
 

@@ -19,8 +19,8 @@ _FADE = 0.2  # and none of it this much further out
 _COARSE = 8  # pixels to one point of the blend
 
 _VOXEL_MM = np.array([1.6, 0.8, 1.6])  # speckle is finer along the beam
-_SHAPE = (200, 230, 200)
-_CORNER_MM = np.array([-160.0, -4.0, -160.0])
+_SHAPE = (200, 240, 200)
+_CORNER_MM = np.array([-160.0, -16.0, -160.0])
 # Brightness, of white, by millimetres under the skin: skin, fat, muscle between its sheaths, then the womb.
 _LAYERS = {0: 0.7, 7: 0.7, 9: 0.3, 13: 0.27, 14: 0.62, 15.5: 0.3, 19: 0.25, 20: 0.6, 22: 0.4, 60: 0.38, 130: 0.24}
 

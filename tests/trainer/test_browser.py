@@ -36,7 +36,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def servers(start_server, folder):
     """The last is running. Starting one takes seconds, so the tests share it."""
-    return [start_server("serve", "--data", folder)]
+    return [start_server("serve", "--data", folder, "--seed", 0)]
 
 
 def begin(page, url, learner, *choices):
@@ -159,16 +159,16 @@ def test_another_site_can_neither_read_nor_drive_nor_frame_it(page, servers):
     page = page.context.browser.new_page()
     page.route("http://localhost:*/", lambda route: route.fulfill(body="<p>Elsewhere", content_type="text/html"))
     page.goto(url.replace("127.0.0.1", "localhost"))
-    attempts = """async (url) => [
+    attempts = """async ([url, path]) => [
         await fetch(url + "attempts.csv").then(() => "read", () => "refused"),
         await new Promise((done) => {
-            const socket = new WebSocket(url.replace("http", "ws") + "_nicegui_ws/socket.io/?EIO=4&transport=websocket");
+            const socket = new WebSocket(url.replace("http", "ws").slice(0, -1) + path);
             [socket.onopen, socket.onerror] = [() => done("open"), () => done("refused")];
         }),
         await new Promise((done) => document.body.append(
             Object.assign(document.createElement("iframe"), { src: url, onload: () => done("loaded") }))),
     ]"""
-    assert page.evaluate(attempts, url) == ["refused", "refused", "loaded"]
+    assert page.evaluate(attempts, [url, WEBSOCKET]) == ["refused", "refused", "loaded"]
     assert not page.frames[1].url.startswith(url)
     page.close()
 

@@ -69,11 +69,11 @@ class Scanning:
             self._zoom = ui.switch("Zoom", on_change=lambda: self._draw()).props("dense")
             self._naming = ui.switch("Name structures").props("dense")
             self._naming.visible = exercise.level.aids and exercise.scan.structures is not None
-            ui.space()
-            ui.button("Leave", on_click=on_leave).props("flat no-caps dense")
-            self._freezer = button("Freeze (Space)", self._freeze, "ac_unit")
-            self._scorer = button("Score (Enter)", self._hand_in, "check", main=True)
-            self._scorer.disable()
+            with ui.element().classes("line last"):
+                ui.button("Leave", on_click=on_leave).props("flat no-caps dense")
+                self._freezer = button("Freeze (Space)", self._freeze, "ac_unit").style("width: 178px")
+                self._scorer = button("Score (Enter)", self._hand_in, main=True)
+                self._scorer.disable()
 
     def _add_device_controls(self, device: Device) -> None:
         def attach() -> None:

@@ -2,8 +2,15 @@
 import { OrbitControls, THREE } from "nicegui-scene";
 
 const COLOURS = { pose: 0x38bdd1, target: 0x4ade80, guess: 0xe879f9, arrow: 0xfbbf24 };
-const FRAME_MS = 30;
-const SOFTWARE_FRAME_MS = 100; // without a graphics card, the ultrasound picture gets the processor first
+const IN_SOFTWARE = drawsInSoftware(); // then the view is plainer and slower, to leave the processor to the picture
+const FRAME_MS = IN_SOFTWARE ? 100 : 15;
+
+function drawsInSoftware() {
+  const gl = new OffscreenCanvas(1, 1).getContext("webgl2");
+  const card = gl?.getParameter(gl.getExtension("WEBGL_debug_renderer_info")?.UNMASKED_RENDERER_WEBGL ?? gl.RENDERER);
+  gl?.getExtension("WEBGL_lose_context")?.loseContext();
+  return /swiftshader|llvmpipe|software|basic render/i.test(card);
+}
 
 const vector = (...xyz) => new THREE.Vector3(...xyz);
 const group = (...children) => new THREE.Group().add(...children);
@@ -89,10 +96,10 @@ function arrow(axis, sign) {
   ][axis];
   const curve = new THREE.CatmullRomCurve3(Array.from({ length: 12 }, (_, i) => path(i / 11)));
   const look = { emissive: 0x7a5500, transparent: true, depthTest: axis === 4 };
-  const tip = solid(new THREE.ConeGeometry(7, 15, 12), COLOURS.arrow, look);
+  const tip = solid(new THREE.ConeGeometry(7, 24, 12), COLOURS.arrow, look);
   tip.position.copy(path(1));
   tip.quaternion.setFromUnitVectors(vector(0, 1, 0), curve.getTangent(1));
-  const made = group(solid(new THREE.TubeGeometry(curve, 20, 2.8, 8), COLOURS.arrow, look), tip);
+  const made = group(solid(new THREE.TubeGeometry(curve, 20, 2.4, 8), COLOURS.arrow, look), tip);
   made.renderOrder = 1;
   return made;
 }
@@ -104,14 +111,11 @@ export default {
   data: () => ({ failed: false }),
   mounted() {
     try {
-      this.renderer = new THREE.WebGLRenderer({ canvas: this.$refs.canvas, antialias: true });
+      this.renderer = new THREE.WebGLRenderer({ canvas: this.$refs.canvas, antialias: !IN_SOFTWARE });
     } catch {
       this.failed = true;
       return;
     }
-    const gl = this.renderer.getContext();
-    const card = gl.getParameter(gl.getExtension("WEBGL_debug_renderer_info")?.UNMASKED_RENDERER_WEBGL ?? gl.RENDERER);
-    this.frameMs = /swiftshader|llvmpipe|software|basic render/i.test(card) ? SOFTWARE_FRAME_MS : FRAME_MS;
     this.renderer.setClearColor(0x101720);
     this.camera = new THREE.PerspectiveCamera(30, 1, 10, 3000);
     this.camera.up.set(0, 0, 1);
@@ -162,7 +166,7 @@ export default {
     resize() {
       const { clientWidth: width, clientHeight: height } = this.$el;
       if (!width || !height) return;
-      this.renderer.setPixelRatio(Math.min(devicePixelRatio, 2));
+      this.renderer.setPixelRatio(Math.min(devicePixelRatio, IN_SOFTWARE ? 1 : 2));
       this.renderer.setSize(width, height, false);
       this.camera.aspect = width / height;
       this.camera.zoom = Math.min(1, this.camera.aspect);
@@ -174,7 +178,7 @@ export default {
         this.pending = undefined;
         this.drawnAt = performance.now();
         this.renderer.render(this.scene, this.camera);
-      }, (this.drawnAt ?? -Infinity) + this.frameMs - performance.now());
+      }, (this.drawnAt ?? -Infinity) + FRAME_MS - performance.now());
     },
   },
 };

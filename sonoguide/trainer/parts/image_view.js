@@ -15,12 +15,9 @@ export default {
   methods: {
     async show(base64, frame) {
       const number = ++this.received;
-      const text = atob(base64);
-      const bytes = new Uint8Array(text.length);
-      for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-      const bitmap = await createImageBitmap(new Blob([bytes], { type: "image/jpeg" }));
+      const bitmap = new Image(); // quicker than createImageBitmap, whose Blob goes by way of another process
+      await new Promise((loaded) => Object.assign(bitmap, { onload: loaded, src: `data:image/jpeg;base64,${base64}` }));
       if (number > this.drawn) {
-        this.bitmap?.close();
         Object.assign(this, { bitmap, frame, drawn: number });
         this.draw();
         this.$el.dataset.frames = number;
@@ -83,6 +80,9 @@ export default {
           pen.lineTo(edge, lowest);
           pen.stroke();
           pen.fillRect(x - 2, y - 2, 4, 4);
+          pen.fillStyle = "#000000a0";
+          pen.fillRect(edge, lowest - 9, side * (pen.measureText(words).width + 8), 18);
+          pen.fillStyle = "#9be7f2";
           pen.fillText(words, edge + side * 4, lowest);
         });
       }
