@@ -5,28 +5,16 @@ shipped agent through the player and through the built-in slicer, from the same 
 """
 
 import argparse
-import resource
 import time
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 import sonoguide as sg
+from benchmarks.measure import DEFAULT_SCAN, median_seconds, peak_mb
 from sonoguide.pyenv.unity import UnitySource
 from sonoguide.scans.names import open_scan
-
-_REPEATS = 5
-
-
-def images_a_second(make, poses, batch):
-    """The median of several passes over the poses."""
-    make(poses[:batch])
-    seconds = []
-    for _ in range(_REPEATS):
-        started = time.perf_counter()
-        for start in range(0, len(poses), batch):
-            make(poses[start : start + batch])
-        seconds.append(time.perf_counter() - started)
-    return len(poses) / np.median(seconds)
 
 
 def speed(scan, player):
@@ -37,28 +25,26 @@ def speed(scan, player):
     with UnitySource(player) as source:
         source.slice(scan, poses[0])
         ready_s = time.perf_counter() - started
-        ways = [
-            ("Player, 1 an exchange", lambda some: source.slice(scan, some), 1),
-            ("Player, 16 a call", lambda some: source.slice(scan, some), 16),
-            ("Player, 256 a call", lambda some: source.slice(scan, some), 256),
-            (
-                "Player's PNG sensor, 1 a step (ML-Agents' usual way)",
-                lambda _: source.move_probe([0, 0, 0, 0, 0, 1]),
-                1,
-            ),
-            ("`vtkImageReslice` in the same process, one thread", lambda some: vtk(some[0]), 1),
-            ("Built-in slicer, 256 a call", scan.slice, 256),
-        ]
+        through_player = partial(source.slice, scan)
+        ways = {  # what makes images, and how many a call
+            "Player, 1 a call": (through_player, 1),
+            "Player, 16 a call": (through_player, 16),
+            "Player, 256 a call": (through_player, 256),
+            "Player's PNG sensor, ML-Agents' usual way": (lambda _: source.move_probe([0, 0, 0, 0, 0, 1]), 1),
+            "`vtkImageReslice` in the same process, one thread": (lambda some: vtk(some[0]), 1),
+            "Built-in slicer, 256 a call": (scan.slice, 256),
+        }
+        jobs = [(make, poses[: 128 * batch].reshape(-1, batch, 4, 4)) for make, batch in ways.values()]
+        seconds = median_seconds(*(lambda job=job: list(map(*job)) for job in jobs), rounds=5)
         print("| 128 x 128 images from | a second |\n|---|---:|")
-        for name, make, batch in ways:
-            print(f"| {name} | {images_a_second(make, poses[: 256 * batch], batch):,.0f} |")
+        for name, (_, batches), taken_s in zip(ways, jobs, seconds, strict=True):
+            print(f"| {name} | {np.prod(batches.shape[:2]) / taken_s:,.0f} |")
         worst = np.abs(source.slice(scan, poses).astype(np.int16) - scan.slice(poses)).max()
-        with open(f"/proc/{source.pid}/status") as status:  # noqa: PTH123
-            player_kb = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+        status = Path(f"/proc/{source.pid}/status")
+        player_kb = float(status.read_text().split("VmHWM:")[1].split()[0]) if status.exists() else np.nan
     print(
         f"\nStart to first image: {ready_s:.2f} s. Largest difference from the built-in slicer: {worst} grey level. "
-        f"Peak memory: player {player_kb / 1024:.0f} MB, "
-        f"Python with VTK and torch {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB."
+        f"Peak memory: player {player_kb / 1024:.0f} MB, Python with VTK and torch {peak_mb():.0f} MB."
     )
 
 
@@ -77,7 +63,7 @@ def agreement(scan, player, episodes, model):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scan", nargs="?", default="phantom")
+    parser.add_argument("scan", nargs="?", default=DEFAULT_SCAN)
     parser.add_argument("--player", default="sonoguide-player")
     parser.add_argument("--episodes", type=int)
     parser.add_argument("--model", help="a pose model's file (default: the shipped one)")
