@@ -13,7 +13,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
-from benchmarks.dataset import REAL_SCAN, enlarged, run_command
+from benchmarks.measure import DEFAULT_SCAN, REAL_SCAN, enlarged, run_command
 from sonoguide import PoseModel
 from sonoguide.geometry import geodesic_deg, invert, rigid
 from sonoguide.pose_model.align import NoHeadError, align
@@ -53,7 +53,7 @@ def trial(scan, model, rng, mirrored):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scans", nargs="*", default=[str(REAL_SCAN) if REAL_SCAN.exists() else "phantom"])
+    parser.add_argument("scans", nargs="*", default=[DEFAULT_SCAN])
     parser.add_argument("--model", type=Path)
     parser.add_argument("--folds", type=Path)
     parser.add_argument("--trials", type=int, default=4)

@@ -1,8 +1,6 @@
 """Slices to disk, beside SimpleITK and Pillow: python -m benchmarks.dataset [SCAN] [--million]"""
 
 import argparse
-import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,39 +10,13 @@ import numpy as np
 import SimpleITK as sitk
 from PIL import Image
 
-from sonoguide import Scan, sample_poses
+from benchmarks.measure import DEFAULT_SCAN, enlarged, run_command
+from sonoguide import sample_poses
 from sonoguide.imaging.datasets.reader import SliceSet
 from sonoguide.imaging.datasets.settings import DatasetSettings
 from sonoguide.imaging.datasets.writer import write_dataset
 from sonoguide.scans.names import open_scan
 from sonoguide.scans.threads import thread_count
-
-REAL_SCAN = Path(__file__).resolve().parents[2] / "shared" / "data" / "scans" / "22w.nii.gz"
-
-# A child's ru_maxrss starts from its parent's, so a small process stands between.
-_MEASURE = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))"""
-
-
-def run_command(*arguments):
-    """The seconds and peak megabytes of a sonoguide command, from a cold start."""
-    started = time.perf_counter()
-    command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "sonoguide", *map(str, arguments)]
-    peak_mb = float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    return time.perf_counter() - started, peak_mb
-
-
-def enlarged(scan, side=512):
-    """The same head on a finer grid, `side` voxels cubed."""
-    nearest = [(np.arange(side) + 0.5) * n // side for n in scan.voxels.shape]
-    step = np.array(scan.voxels.shape) / side
-    coarse_from_fine = np.diag([*step, 1])
-    coarse_from_fine[:3, 3] = (step - 1) / 2
-    voxels = scan.voxels
-    for axis, indices in enumerate(nearest):
-        voxels = voxels.take(indices.astype(int), axis)
-    return Scan(voxels, scan.head_from_voxel @ coarse_from_fine, scan.size, name=scan.name)
 
 
 def peer_rate(scan, count, side, threads):
@@ -81,7 +53,7 @@ def our_rates(scan, settings):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scan", nargs="?", default=str(REAL_SCAN) if REAL_SCAN.exists() else "phantom")
+    parser.add_argument("scan", nargs="?", default=DEFAULT_SCAN)
     parser.add_argument("--million", action="store_true", help="also write a million slices (10 GB, then deleted)")
     args = parser.parse_args()
     scan, threads = open_scan(args.scan), thread_count()

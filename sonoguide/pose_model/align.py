@@ -38,6 +38,8 @@ _CANDIDATES = 4
 _CANDIDATE_VIEWS = 192
 _REFINING_VIEWS = (256, 256, 512, 768)
 _VOTE_DEG, _VOTE_MM, _VOTE_LOG_SIZE = 20.0, 10.0, 0.2  # votes this close support each other
+_FITTING_STEPS = 10
+_ACROSS_WEIGHT = 0.1  # of a miss out of a view's plane, which is about three times one within it
 _AGREEING_MM = 6.0
 _LEAST_AGREEMENT = 0.3
 _USUAL_VOXEL_MM = 0.55  # for a head of size 1: finer speckle than the network has seen is averaged away
@@ -63,7 +65,6 @@ class Alignment(NamedTuple):
     world_from_head: Floats
     size: float
     agreement: float  # the share of slices that the network places where this frame says they are
-    stretch: float  # the longest over the shortest scale of an affine fit: near 1 unless the voxel size is wrong
     inside: float  # the share of the skull's ellipsoid that lies within the volume
 
 
@@ -93,11 +94,11 @@ def align(volume: Volume, model: Predictor, seed: int = 0) -> Alignment:
     head, _ = max(candidates, key=lambda candidate: candidate[1])
     voxel_mm = _USUAL_VOXEL_MM * float(head.size)
     for count in _REFINING_VIEWS:
-        head, agreement, stretch = _refined(head, slicer.look_at(head, count, rng, voxel_mm))
+        head, agreement = _refined(head, slicer.look_at(head, count, rng, voxel_mm))
     if agreement < _LEAST_AGREEMENT:
         raise NoHeadError(f"only {agreement:.0%} of its slices agree on one")
     head = head._replace(world_from_head=onto_midline(slicer.scan(voxel_mm), head.world_from_head, float(head.size)))
-    return Alignment(head.world_from_head, float(head.size), agreement, stretch, _share_inside(volume, head, rng))
+    return Alignment(head.world_from_head, float(head.size), agreement, _share_inside(volume, head, rng))
 
 
 class _Slicer:
@@ -110,7 +111,7 @@ class _Slicer:
     def scan(self, voxel_mm: float) -> Scan:
         """The volume, with voxels averaged up to about this size, as a scan whose head frame is the world's."""
         most = np.array(self.volume.voxels.shape) // 2
-        factors = tuple(np.clip(np.rint(voxel_mm / self.volume.voxel_mm - 0.2), 1, most).astype(int))
+        factors = tuple(np.clip(np.rint(voxel_mm / self.volume.voxel_mm - 0.2), 1, most).astype(int).tolist())
         if factors not in self.scans:
             self.scans[factors] = Scan(*_averaged(self.volume, factors))
         return self.scans[factors]
@@ -135,14 +136,16 @@ class _Slicer:
 def _averaged(volume: Volume, factors: tuple[int, ...]) -> Volume:
     """The volume with each block of voxels replaced by its mean."""
     voxels = volume.voxels
-    for axis, factor in enumerate(factors):
-        if factor > 1:
+    for axis in np.argsort(voxels.strides)[::-1]:  # the axis that is slowest to stride along meets the least data
+        if (factor := factors[axis]) > 1:
             along = np.moveaxis(voxels, axis, 0)
             whole = len(along) // factor * factor
             total = along[:whole:factor].astype(np.min_scalar_type(256 * factor))
             for start in range(1, factor):
                 total += along[start:whole:factor]
-            voxels = np.moveaxis(((total + factor // 2) // factor).astype(np.uint8), 0, axis)
+            total += factor // 2
+            total //= factor
+            voxels = np.moveaxis(total.astype(np.uint8), 0, axis)
     return Volume(voxels, volume.world_from_voxel @ rigid(np.diag(factors), (np.array(factors) - 1) / 2))
 
 
@@ -196,24 +199,27 @@ def _consensus(views: _Views, count: int) -> list[tuple[Head, float]]:
     return heads
 
 
-def _refined(head: Head, views: _Views) -> tuple[Head, float, float]:
-    """A better head, the share of views that agree with it, and its stretch."""
+def _refined(head: Head, views: _Views) -> tuple[Head, float]:
+    """A better head, and the share of views that agree with it."""
     found = views.found
     in_world = transform_points(views.world_from_image, _POINTS_PX * views.mm_per_pixel[:, None, None])
     in_head = transform_points(found.poses, _POINTS_PX * found.scale[:, None, None])
     twins = np.stack([in_head, in_head * (-1, 1, 1)])
     trust = _trust(found) + 1e-9
-    for _ in range(4):
+    log_sizes = np.repeat(np.log(views.mm_per_pixel / found.scale), len(_POINTS_PX))
+    for _ in range(_FITTING_STEPS):
         expected = transform_points(invert(head.world_from_head), in_world) / head.size
         misses_mm = np.linalg.norm(twins - expected, axis=-1).mean(axis=-1)
         in_head, miss_mm = twins[misses_mm.argmin(axis=0), np.arange(len(trust))], misses_mm.min(axis=0)
         weights = np.repeat(trust / (1 + (miss_mm / _AGREEING_MM) ** 2) ** 2, len(_POINTS_PX))
-        head = Head(*fit_rigid(in_head.reshape(-1, 3), in_world.reshape(-1, 3), weights))
-    root = np.sqrt(weights)[:, None]
-    design = np.c_[expected.reshape(-1, 3), np.ones(len(weights))]
-    scales = np.linalg.svdvals(np.linalg.lstsq(root * design, root * in_head.reshape(-1, 3))[0][:3])
+        # Forgiving most of each miss along the view's normal, again and again, fits with a lower weight on that part.
+        normals = (views.world_from_image[:, :3, 2] @ head.world_from_head[:3, :3])[:, None]
+        in_head -= (1 - _ACROSS_WEIGHT) * np.vecdot(in_head - expected, normals)[..., None] * normals
+        world_from_head, _ = fit_rigid(in_head.reshape(-1, 3), in_world.reshape(-1, 3), weights)
+        # The fit's own scale would run high, since an error in tilt foreshortens a view.
+        head = Head(world_from_head, np.exp(np.average(log_sizes, weights=weights)))
     agreement = np.mean((miss_mm < _AGREEING_MM) & (found.brain_logit > 0))
-    return head, float(agreement), float(scales[0] / max(scales[-1], 1e-9))
+    return head, float(agreement)
 
 
 def _share_inside(volume: Volume, head: Head, rng: np.random.Generator) -> float:

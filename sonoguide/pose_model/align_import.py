@@ -19,9 +19,8 @@ from sonoguide.scans.volumes import Volume, read_volume
 _FETAL_SIZES = (0.3, 1.7)  # about 13 weeks to term
 _TRAINED_SIZES = (0.65, 1.25)  # about 18 to 26 weeks
 _SIDECAR_SIZES = (0.1, 3.0)
-_MOST_STRETCH = 1.25
 _LEAST_INSIDE = 0.95
-_SURE_AGREEMENT = 0.6
+_SURE_AGREEMENT = 0.5
 _PICTURE_SIDE = 384
 _CAPTIONS = {
     "tv": "TV: midline level, face to the left; CSP and the ventricle's atrium",
@@ -93,15 +92,15 @@ def head_length_mm(found: Alignment) -> float:
 def _warnings(found: Alignment, voxels: str, placeholder: bool) -> list[str]:
     checks = {
         f"{voxels}, as in a file that has lost its calibration; if so, {_GIVE_VOXEL_SIZE}": placeholder,
-        f"the head is out of proportion; {voxels}, and if that is wrong, {_GIVE_VOXEL_SIZE}": found.stretch
-        > _MOST_STRETCH,
         f"the head's size is outside that of 18 to 26 weeks, which the model knows; {voxels}": (
             not _TRAINED_SIZES[0] <= found.size <= _TRAINED_SIZES[1]
         ),
         f"{1 - found.inside:.0%} of the head lies outside the volume; are its first or last slices missing?": (
             found.inside < _LEAST_INSIDE
         ),
-        f"only {found.agreement:.0%} of the slices agree with this alignment": found.agreement < _SURE_AGREEMENT,
+        f"only {found.agreement:.0%} of the slices agree, so check the picture, and the header: {voxels}": (
+            found.agreement < _SURE_AGREEMENT
+        ),
     }
     return [text for text, applies in checks.items() if applies]
 

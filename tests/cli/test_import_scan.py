@@ -19,7 +19,7 @@ from sonoguide.scans.volumes import Volume
 @pytest.fixture
 def source(tmp_path, monkeypatch):
     """A tiny volume with 1 mm voxels, in which a head 150 voxels long is always found."""
-    monkeypatch.setattr(align_import, "align", lambda volume, _: Alignment(np.eye(4), 2 * volume.voxel_mm[0], 1, 1, 1))
+    monkeypatch.setattr(align_import, "align", lambda volume, _: Alignment(np.eye(4), 2 * volume.voxel_mm[0], 1, 1))
     Volume(np.full((8, 8, 8), 9, np.uint8), np.eye(4)).save(tmp_path / "in.nii")
     return tmp_path / "in.nii"
 

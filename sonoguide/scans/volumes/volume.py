@@ -1,10 +1,12 @@
 """A volume in its source's world coordinates. It holds nothing else from the source, so no identifier can leak."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import nibabel
 import numpy as np
+from isal.igzip import IGzipFile
 from numpy.typing import ArrayLike, NDArray
 
 from sonoguide.files import SonoguideError
@@ -43,7 +45,11 @@ class Volume(NamedTuple):
         directions = self.world_from_voxel[:3, :3] / self.voxel_mm
         if np.allclose(directions.T @ directions, np.eye(3), atol=1e-4):  # a qform cannot hold sheared axes
             image.set_qform(self.world_from_voxel, "scanner")
-        nibabel.save(image, path)
+        with path.open("wb") as file:
+            # nibabel's own gzip would take most of a large import's time.
+            zipped = IGzipFile("", "wb", 1, file, mtime=0) if path.suffix == ".gz" else nullcontext(file)
+            with zipped as stream:
+                image.to_stream(stream)
 
 
 def brightness(colours: NDArray[Any]) -> NDArray[Any]:
