@@ -1,13 +1,12 @@
 """Environment steps a second, with the pose model in the loop, against vtkImageReslice and ResNet-18."""
 
 import argparse
-import resource
-import time
 
 import gymnasium
 import numpy as np
 
 import sonoguide as sg
+from benchmarks.measure import DEFAULT_SCAN, median_seconds, peak_mb
 from benchmarks.peers import ResNetLocator, VtkSlicer
 from sonoguide.pyenv.sb3 import BatchedVecEnv
 from sonoguide.scans.names import open_scan
@@ -34,25 +33,17 @@ def batch(envs):
 def single(env):
     rng = np.random.default_rng(0)
     env.reset(seed=0)
-    return lambda: env.step(wandering(rng))[3] and env.reset(), 1
+    return lambda: [env.step(action)[3] and env.reset() for action in wandering(rng, 30)], 30
 
 
 def guide(scan):
     guide, image = sg.Guide(), scan.slice(scan.plane("tt"))
-    return lambda: guide.step(image, 0.75), 1
-
-
-def rate(step, count, seconds):
-    start, calls = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < seconds:
-        step()
-        calls += 1
-    return calls * count / elapsed
+    return lambda: [guide.step(image, 0.75) for _ in range(30)], 30
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scan", nargs="?", default="phantom")
+    parser.add_argument("scan", nargs="?", default=DEFAULT_SCAN)
     scan = open_scan(parser.parse_args().scan)
     cases = {
         "vtkImageReslice and ResNet-18, one image at a time": usual_stack(scan),
@@ -65,13 +56,12 @@ def main():
         "`Guide.step`": guide(scan),
         "FindPlane, 256, simulated errors (no images)": batch(BatchedVecEnv(FREE, 256, scans=scan, model="simulated")),
     }
-    for step, _ in cases.values():
-        step()
-    rates = np.median([[rate(*case, seconds=0.8) for case in cases.values()] for _ in range(3)], axis=0)
+    jobs, counts = zip(*cases.values(), strict=True)
+    rates = counts / median_seconds(*jobs, rounds=25)
     print("| Case | Steps a second | Times the usual stack |\n|---|---|---|")
     for name, steps in zip(cases, rates, strict=True):
         print(f"| {name} | {steps:,.0f} | {steps / rates[0]:.1f} |")
-    print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
+    print(f"\nPeak memory: {peak_mb():.0f} MB")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 MAX_LOG_ODDS = 10.0  # so that a wrong verdict on the twins can be overturned in a few frames
 _MAX_EVIDENCE = 4.0  # from one frame
+_JERK_LOG_ODDS = {False: -7.0, True: -5.0}  # for a fetus that is expected to lie still, and to move
+_JERK_AFTER_POOR = 4.0  # two poor frames in a row are more likely a jerk
 _MISFIT_RATE = 0.15
 _WILD_FRAMES_TO_RESTART = 2
 _BLIND_FRAMES_TO_FORGET = 8
@@ -31,7 +33,6 @@ _TRACKER_NOISE = (0.02, 0.04)
 _HAND_TREMBLE = (0.3, 0.5)
 _FETAL_DRIFT = (0.06, 0.12)
 _SHARE_MEAN, _SHARE_SD, _SHARE_WANDER, _SHARE_SCATTER = 0.6, 0.35, 0.03, 0.17
-_SHARE_RANGE = (0.01, 1.2)
 _SLOWEST_PACE = 0.1
 
 
@@ -65,9 +66,10 @@ class Belief:
         self.blind_frames = np.empty(count, int)  # since the head was last seen
         self.misfit = np.empty(count)  # recent frames' squared surprise, over what the error model expects
         self._size_sums = np.empty((count, 2))
-        self._upward = np.empty((count, 2))
+        self._upward, self._was_poor = np.empty((2, count, 2))
         self._wild_frames = np.empty((count, 2), int)
         self._drift = _variances(_FETAL_DRIFT) * fetus_moves
+        self._jerk_log_odds = _JERK_LOG_ODDS[fetus_moves]
         self.reset(np.arange(count))
 
     def reset(self, rows: np.ndarray) -> None:
@@ -78,7 +80,7 @@ class Belief:
         variances[LOCAL:FIELD], variances[FIELD:] = self.errors.local**2, self.errors.field.ravel() ** 2
         self.covariances[rows] = np.diag(variances)
         self.explored[rows] = np.array([np.inf, -np.inf])[:, None]
-        self.log_odds[rows], self._wild_frames[rows], self._upward[rows] = 0, 0, 1
+        self.log_odds[rows], self._wild_frames[rows], self._was_poor[rows], self._upward[rows] = 0, 0, 0, 1
         self.blind_frames[rows] = _BLIND_FRAMES_TO_FORGET
         self._size_sums[rows], self.misfit[rows] = 1e-9, 1
 
@@ -107,18 +109,20 @@ class Belief:
         residuals = channel_errors(_on_side_of(located.poses[:, None], poses), poses, frame)
         by_pose = in_axes(frame.axes, shift_at(frame.anchor_mm))
         tilted_deg = np.hypot(made[..., 3], made[..., 4])
-        travel = np.hypot(made[..., 2] / self.errors.reach_mm, tilted_deg / self.errors.reach_deg)
+        travel = np.hypot(made[..., 2] / self.errors.reach_mm, tilted_deg / self.errors.reach_deg).max(1)
         share_sd = _SHARE_WANDER * self._pace(rows) * (~tracked & moves.any(-1))
-        surprise, likelihood = scores = np.zeros((2, len(rows), 2))
+        spread = self.errors.spread(doubt, frame.terms[np.arange(len(rows)), self.likelier(rows)])
+        jerk_log_odds = self._jerk_log_odds + _JERK_AFTER_POOR * self._was_poor[rows]
+        surprise, likelihood, poor = scores = np.zeros((3, len(rows), 2))
         kalman.advance(
             rows, self.means, self.covariances, advised, noise, np.exp(-travel), share_sd, seen,
-            residuals, by_pose, frame.terms, doubt, self.errors.local, self.errors.white, scores,
+            residuals, by_pose, frame.terms, spread, self.errors.local, self.errors.white, jerk_log_odds, scores,
         )  # fmt: skip
         self.poses[rows] = move_from_vector(self.means[rows, :, :SHARE]) @ poses
         self.means[rows, :, :SHARE] = 0
-        self.means[rows, :, SHARE] = np.clip(self.means[rows, :, SHARE], *_SHARE_RANGE)
 
         self._wild_frames[rows] = np.where(seen[:, None], (self._wild_frames[rows] + 1) * (surprise > WILD_SURPRISE), 0)
+        self._was_poor[rows] = poor
         self.blind_frames[rows] = np.where(seen, 0, self.blind_frames[rows] + 1)
         usable = seen & (surprise.min(1) <= WILD_SURPRISE)
         misfit = np.minimum(surprise.min(1), WILD_SURPRISE) / 6

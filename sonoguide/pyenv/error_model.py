@@ -59,11 +59,12 @@ def channel_errors(found: Floats, poses: Floats, frame: PlaneFrame) -> Floats:
 
 @dataclass(frozen=True)
 class ErrorModel:
-    """Standard deviations of each part, for a frame with the usual uncertainty. Others scale `local` and `white`."""
+    """Standard deviations of each part, for a level plane through the middle of the head, with the usual sigmas."""
 
     field: Floats  # (6, FIELD_TERMS)
     local: Floats  # (6,)
     white: Floats  # (6,)
+    growth: Floats  # (6, 3): of `local` and `white`, with the squares of height, pitch and roll
     reach_mm: float
     reach_deg: float
     usual_sigma_mm: float
@@ -89,8 +90,12 @@ class ErrorModel:
         return np.array([np.inf, self.reach_mm / _HEIGHT_UNIT_MM, slope, slope])
 
     def doubt(self, sigma_mm: Floats, sigma_deg: Floats) -> Floats:
-        """How many times the usual a frame's errors are expected to be, from the pose model's own uncertainty."""
-        return np.clip(np.sqrt(sigma_mm / self.usual_sigma_mm * sigma_deg / self.usual_sigma_deg), 0.8, 20.0)
+        """The pose model's own uncertainty in each frame, against its usual one."""
+        return np.clip(np.sqrt(sigma_mm / self.usual_sigma_mm * sigma_deg / self.usual_sigma_deg), 0.7, 20.0)
+
+    def spread(self, doubt: Floats, terms: Floats) -> Floats:
+        """How many times `local` and `white` each channel's errors are (..., 6), for this doubt and these terms."""
+        return doubt[..., None] * np.sqrt(1 + terms[..., 1:] ** 2 @ self.growth.T)
 
 
 @cache

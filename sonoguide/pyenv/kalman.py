@@ -15,7 +15,8 @@ SHARE, LOCAL, FIELD = 6, 7, 13  # where each part starts; the pose comes first
 STATES = FIELD + 6 * FIELD_TERMS
 
 JERK_MM, JERK_DEG = 2.5, 5.0  # on each axis
-_LOG_ODDS_JERK, _LOG_ODDS_POOR = -6.0, -3.0
+_LEAST_SHARE, _MOST_SHARE = 0.01, 1.2
+_LOG_ODDS_POOR = -3.0
 _POOR_VARIANCE = 6.0  # of a poor frame, in times the local and white variance of a good one
 _PLAIN_SURPRISE = 8.0  # squared standard deviations, below which neither a jerk nor a poor frame is considered
 WILD_SURPRISE = 30.0  # and above which, even allowing for them, a frame is not used
@@ -43,25 +44,25 @@ def predict(
 
 
 @kernel
-def _project(covariance: Floats, by_pose: Floats, terms: Floats, doubt: float, across: Floats, spread: Floats) -> None:
+def _project(covariance: Floats, by_pose: Floats, terms: Floats, scale: Floats, across: Floats, spread: Floats) -> None:
     """across = H P and spread = H P H', where each row of H has a pose part, one local state and its field terms."""
     for c in range(6):
         for j in range(STATES):
-            total = doubt * covariance[LOCAL + c, j]
+            total = scale[c] * covariance[LOCAL + c, j]
             for i in range(6):
                 total += by_pose[c, i] * covariance[i, j]
             for k in range(FIELD_TERMS):
                 total += terms[k] * covariance[FIELD + c * FIELD_TERMS + k, j]
             across[c, j] = total
         for d in range(6):
-            spread[c, d] = _bias(across[c], d, terms, doubt)
+            spread[c, d] = _bias(across[c], d, terms, scale)
             for i in range(6):
                 spread[c, d] += by_pose[d, i] * across[c, i]
 
 
 @kernel
-def _bias(state: Floats, channel: int, terms: Floats, doubt: float) -> float:
-    total = doubt * state[LOCAL + channel]
+def _bias(state: Floats, channel: int, terms: Floats, scale: Floats) -> float:
+    total = scale[channel] * state[LOCAL + channel]
     for k in range(FIELD_TERMS):
         total += terms[k] * state[FIELD + channel * FIELD_TERMS + k]
     return total
@@ -96,34 +97,39 @@ def correct(
     residual: Floats,
     by_pose: Floats,
     terms: Floats,
-    doubt: float,
+    scale: Floats,
     local_sd: Floats,
     white_sd: Floats,
+    jerk_log_odds: float,
     scratch: Floats,
-) -> tuple[float, float]:
-    """Fuse one frame, which may be good, poor, or the first after a jerk. Returns its surprise and log likelihood."""
+) -> tuple[float, float, float]:
+    """Fuse one frame, which may be good, poor, or the first after a jerk.
+
+    Returns its surprise, its log likelihood and the chance that it was poor.
+    """
     across, spread, lower, innovation, good, poor = (
         scratch[:6], scratch[6:12], scratch[12:19], scratch[19], scratch[20], scratch[21],
     )  # fmt: skip
-    _project(covariance, by_pose, terms, doubt, across, spread)
+    _project(covariance, by_pose, terms, scale, across, spread)
     for c in range(6):
-        innovation[c] = residual[c] - _bias(mean, c, terms, doubt)
-        good[c] = (doubt * white_sd[c]) ** 2
-        poor[c] = _POOR_VARIANCE * (good[c] + (doubt * local_sd[c]) ** 2)
+        innovation[c] = residual[c] - _bias(mean, c, terms, scale)
+        good[c] = (scale[c] * white_sd[c]) ** 2
+        poor[c] = _POOR_VARIANCE * (good[c] + (scale[c] * local_sd[c]) ** 2)
     surprise, as_good = _whiten(spread, good, 0.0, innovation, lower)
-    likelihood = as_good
+    likelihood, chance_poor = as_good, 0.0
     if surprise > _PLAIN_SURPRISE:
         poor_surprise, as_poor = _whiten(spread, poor, 0.0, innovation, lower)
         jerk_surprise, as_jerk = _whiten(spread, good, 1.0, innovation, lower)
-        as_poor, as_jerk = as_poor + _LOG_ODDS_POOR, as_jerk + _LOG_ODDS_JERK
+        as_poor, as_jerk = as_poor + _LOG_ODDS_POOR, as_jerk + jerk_log_odds
         likelihood = np.logaddexp(as_good, np.logaddexp(as_poor, as_jerk))
         surprise = min(surprise, poor_surprise, jerk_surprise)
         if surprise > WILD_SURPRISE:
-            return surprise, likelihood
+            return surprise, likelihood, 1.0
+        chance_poor = np.exp(as_poor - likelihood)
         for c in range(6):
-            good[c] += np.exp(as_poor - likelihood) * poor[c]
+            good[c] += chance_poor * poor[c]
             covariance[c, c] += np.exp(as_jerk - likelihood) * (JERK_MM if c < 3 else JERK_DEG) ** 2
-        _project(covariance, by_pose, terms, doubt, across, spread)
+        _project(covariance, by_pose, terms, scale, across, spread)
         _whiten(spread, good, 0.0, innovation, lower)
     for c in range(6):
         for d in range(c):
@@ -141,7 +147,17 @@ def correct(
                 a * across[0, j] + b * across[1, j] + c_ * across[2, j]
                 + d_ * across[3, j] + e * across[4, j] + f * across[5, j]
             )  # fmt: skip
-    return surprise, likelihood
+    return surprise, likelihood + _bound_share(mean, covariance), chance_poor
+
+
+@kernel
+def _bound_share(mean: Floats, covariance: Floats) -> float:
+    """Move to the likeliest state in which the hand goes the advised way. Returns the log likelihood lost."""
+    excess = mean[SHARE] - min(max(mean[SHARE], _LEAST_SHARE), _MOST_SHARE)
+    pull = excess / covariance[SHARE, SHARE]
+    for j in range(STATES):
+        mean[j] -= pull * covariance[SHARE, j]
+    return -pull * excess / 2
 
 
 @kernel
@@ -157,19 +173,20 @@ def advance(
     residuals: Floats,
     by_pose: Floats,
     terms: Floats,
-    doubt: Floats,
+    scale: Floats,
     local_sd: Floats,
     white_sd: Floats,
+    jerk_log_odds: Floats,
     scores: Floats,
 ) -> None:
-    """Predict, and correct where `seen`, both filters of each row. `scores` gets surprises and log likelihoods."""
+    """Predict, and correct where `seen`, both filters of each row. `scores` gets what `correct` returns."""
     scratch = np.empty((22, STATES))
     for n in range(len(rows)):
         for side in range(2):
             mean, covariance = means[rows[n], side], covariances[rows[n], side]
-            predict(mean, covariance, advised[n, side], noise[n, side], kept[n, side], local_sd, share_sd[n])
+            predict(mean, covariance, advised[n, side], noise[n, side], kept[n], local_sd, share_sd[n])
             if seen[n]:
-                scores[0, n, side], scores[1, n, side] = correct(
-                    mean, covariance, residuals[n, side], by_pose[n, side], terms[n, side], doubt[n],
-                    local_sd, white_sd, scratch,
+                scores[0, n, side], scores[1, n, side], scores[2, n, side] = correct(
+                    mean, covariance, residuals[n, side], by_pose[n, side], terms[n, side], scale[n],
+                    local_sd, white_sd, jerk_log_odds[n, side], scratch,
                 )  # fmt: skip

@@ -46,15 +46,16 @@ class SimulatedLocator:
         # From 0 through the middle of the head to 1 where the plane, or the edge of the view, only grazes it.
         grazing = np.linalg.norm(frame.anchor_mm / SKULL_RADII_MM, axis=-1) / size
         aside = np.linalg.norm(poses[:, :3, 3] - frame.anchor_mm, axis=-1) / _HALF_VIEW_MM
-        doubt = self._doubt[rows] * (0.9 + 2 * grazing**4 + 3 * aside**4 + 3 * (1 - contact) ** 2)
-        doubt *= 1 + 0.6 * (1 - frame.axes[:, 2, 2] ** 2)
+        doubt = self._doubt[rows] * (0.85 + 2 * grazing**4 + 3 * aside**4 + 3 * (1 - contact) ** 2)
+        doubt *= 1 + 1.2 * (1 - frame.axes[:, 2, 2] ** 2)
         phases = self._waves[rows] @ frame.terms[..., None].astype(np.float32)
         local = np.sin(phases).reshape(count, 6, _WAVES).sum(-1) * (2 / _WAVES) ** 0.5
         white = rng.normal(size=(count, 6)) * np.where(
             rng.random((count, 1)) < _WILD_SHARE * doubt[:, None], _WILD_TIMES, 1
         )
+        spread = self._errors.spread(np.minimum(doubt, 20), frame.terms)
         passing = self._errors.local * local * self._severity[rows, None] + self._errors.white * white
-        channels = np.vecdot(self._field[rows], frame.terms[:, None]) + np.minimum(doubt, 20)[:, None] * passing
+        channels = np.vecdot(self._field[rows], frame.terms[:, None]) + spread * passing
         error = move_from_vector((channels.reshape(count, 2, 3) @ frame.axes.mT).reshape(count, 6))
         error[:, :3, 3] += frame.anchor_mm - (transform_points(error, frame.anchor_mm[:, None])[:, 0] - error[:, :3, 3])
         return Located(

@@ -11,7 +11,7 @@ import sonoguide as sg
 from sonoguide.agents.checkpoint import load_checkpoint, save_checkpoint
 from sonoguide.agents.learners import export, make_learner
 from sonoguide.agents.policy import LearnedPolicy
-from sonoguide.agents.scoring import run_episodes
+from sonoguide.agents.prober import prober
 from sonoguide.agents.settings import Settings
 from sonoguide.agents.symmetry import canonical
 from sonoguide.agents.training import train
@@ -29,25 +29,22 @@ def one_thread():
     torch.set_num_threads(threads)
 
 
-@pytest.mark.parametrize(("algorithm", "steps"), [("ppo", 16_000), ("sac", 8_000), ("dqn", 16_000)])
+@pytest.mark.parametrize(("algorithm", "steps"), [("ppo", 8_000), ("sac", 5_000), ("dqn", 10_000)])
 def test_each_algorithm_learns_a_tiny_task(algorithm, steps, phantom, tmp_path):
-    """In one step, move along n towards the target."""
+    """In one step, turn the picture towards level."""
     task = {"plane": "tv", "start": "wide", "hand": "exact", "max_steps": 1}
-    reward = lambda step: (step.before.offset_mm - step.after.offset_mm) / 5  # noqa: E731
+    reward = lambda step: (step.before.level_deg - step.after.level_deg) / 10  # noqa: E731
     settings = Settings(algorithm, steps=steps, envs=32, warm_start=0)
     policy = train(settings, tmp_path, [phantom], progress=False, reward=reward, **task)
     observations = BatchedVecEnv("sonoguide/FindPlane-v0", 400, scans=phantom, model="simulated").reset()
-    far = observations[np.abs(observations[:, 2]) > 0.6]
-    assert np.mean(policy(far)[:, 2] * far[:, 2] > 0.05) > 0.9
+    far = observations[np.abs(observations[:, 5]) > 0.6]
+    assert np.mean(policy(far)[:, 5] * far[:, 5] > 0.05) > 0.9
 
 
-def test_copying_the_prober_comes_near_the_target(phantom, tmp_path):
-    task = {"scans": [phantom], "model": "simulated"}
-    policy = train(Settings(steps=1, envs=64, warm_start=5), tmp_path, [phantom], progress=False)
-    assert (
-        run_episodes(policy, 64, **task).summary()["tilt_deg"]
-        < run_episodes("still", 64, **task).summary()["tilt_deg"] / 2
-    )
+def test_a_warm_start_copies_the_prober(phantom, tmp_path):
+    policy = train(Settings(steps=1, envs=16, warm_start=3), tmp_path, [phantom], progress=False)
+    observations, _ = canonical(BatchedVecEnv("sonoguide/FindPlane-v0", 200, scans=phantom, model="simulated").reset())
+    assert np.corrcoef(policy(observations)[:, :6].ravel(), prober(observations)[:, :6].ravel())[0, 1] > 0.7
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

@@ -16,7 +16,7 @@ class Probes:
     """Two probes at twin poses, and a pose model that answers for one side, wrong by `error` in the head frame."""
 
     def __init__(self, tracked=True):
-        self.belief, self.tracked = Belief(2), np.full(2, tracked)
+        self.belief, self.tracked = Belief(2, fetus_moves=True), np.full(2, tracked)
         self.poses = twin(standard_plane("tv"), np.array([False, True]))
 
     def step(self, move=STILL, *, told=None, doubt=1.0, error=STILL, roll_deg=0.0, is_brain=True):
