@@ -27,7 +27,7 @@ DESK_FROM_IMAGE = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 
 _LEVER_DEG_PER_PROBE_MM = 2.0  # so that a whole step of either kind takes the same motion of the hand
 _GESTURE_DWELL_S = 0.4
-_GESTURE_MARGIN = 1.5  # another gesture takes over when it needs this many times the motion
+_GESTURE_SHARE = 0.6  # gestures with like needs take turns, so that the probe keeps near the advised path
 _RECENTRE_FROM, _RECENTRE_TO = 0.8, 0.25  # shares of the reach
 _TURN_CUE_DEG = (2.0, 10.0)  # from nothing to its full strength
 
@@ -130,12 +130,12 @@ class Coupling:
 
     def _choose_gesture(self, wanted: Floats, out_share: float, now_s: float) -> None:
         needs_mm = {name: np.linalg.norm(shift_for @ wanted) for name, shift_for in self._shift_for.items()}
-        chosen = max(needs_mm, key=needs_mm.__getitem__)
+        current_mm, chosen = needs_mm.pop(self._gesture), max(needs_mm, key=needs_mm.__getitem__)
         if out_share > (_RECENTRE_TO if self._gesture == "centre" else _RECENTRE_FROM):
             chosen = "centre"
         elif self._gesture != "centre" and (
             now_s - self._gesture_since_s < _GESTURE_DWELL_S
-            or needs_mm[chosen] <= max(_GESTURE_MARGIN * needs_mm[self._gesture], DEAD_ZONE_MM)
+            or needs_mm[chosen] <= max(_GESTURE_SHARE * current_mm, DEAD_ZONE_MM)
         ):
             chosen = self._gesture
         if chosen != self._gesture:
