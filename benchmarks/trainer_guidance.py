@@ -1,4 +1,4 @@
-"""How often a learner who does only what the instructions say finds the plane. No browser is needed.
+"""How often a simulated learner who does only what the instructions say finds the plane. No browser is needed.
 
 python -m benchmarks.trainer_guidance [SCAN...] [--model FILE] [--episodes N] [--difficulty medium]
 """
@@ -61,7 +61,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_scans(parser)
     parser.add_argument("--model")
-    parser.add_argument("--episodes", type=int, default=6, help="for each plane")
+    parser.add_argument("--episodes", type=int, default=4, help="for each plane")
     parser.add_argument("--difficulty", choices=DIFFICULTIES, default="medium")
     args = parser.parse_args()
     model = PoseModel.load(args.model)

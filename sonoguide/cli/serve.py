@@ -3,7 +3,7 @@
 import argparse
 import os
 from contextlib import closing
-from itertools import count
+from itertools import count, repeat
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -31,14 +31,16 @@ def run(args: argparse.Namespace) -> None:
         from sonoguide.pose_model.model import PoseModel
         from sonoguide.trainer.app import add_pages
         from sonoguide.trainer.device import Device
+        from sonoguide.trainer.exercise import warm_up
         from sonoguide.trainer.library import Library
         from sonoguide.trainer.pages.site import Site
         from sonoguide.trainer.records import Records
 
         library, model = Library(args.data / "scans", args.scans), PoseModel.load(args.model)
+        warm_up(library.open(next(iter(library.titles()))), model)
         with closing(Records(args.data / "records.sqlite")) as records, haptic_session(args) as haptics:
-            seeds = None if args.seed is None else count(args.seed)
-            add_pages(Site(library, records, model, haptics and Device(haptics), seeds))
+            seeds = repeat(None) if args.seed is None else count(args.seed)
+            add_pages(Site(library, records, model, Device(haptics) if haptics else None, seeds))
             serve(listening, open_browser=not args.no_browser)
 
 

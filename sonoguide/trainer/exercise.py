@@ -20,6 +20,7 @@ from sonoguide.trainer.scoring import Score, score
 HINT_S = 6.0
 
 _SAMPLE_S = 0.1
+_TREMOR = 2.0  # millimetres or degrees: the path is measured in strides this long, so a shaking hand adds nothing
 _STILL_FRAMES = 20  # more pictures from one spot teach the guide nothing, so an idle tab costs nothing
 
 
@@ -38,7 +39,7 @@ class Exercise:
         self.task, self.scan, self.level = task, scan, LEVELS[task.level]
         self._rng = np.random.default_rng(seed)
         self.case = Case.draw(scan, task.plane, DIFFICULTIES[task.difficulty], self._rng)
-        self.pose = self._guided_pose = self.case.start
+        self.pose = self._guided_pose = self._measured_pose = self.case.start
         self.gain_db = 0.0
         self.frozen = False
         self.effort = Effort()
@@ -58,11 +59,9 @@ class Exercise:
 
     def move(self, hand: Floats) -> None:
         """Make a hand motion, unless the picture is frozen."""
-        if self.frozen:
-            return
-        before, self.pose = self.pose, self.case.moved(self.pose, hand)
-        self.effort.path_mm += float(np.linalg.norm(self.case.face(self.pose) - self.case.face(before)))
-        self.effort.turned_deg += float(geodesic_deg(before, self.pose))
+        if not self.frozen:
+            self.pose = self.case.moved(self.pose, hand)
+            self._measure_path(_TREMOR)
 
     def tick(self) -> None:
         """Ask the guide, and keep the record up to date."""
@@ -88,6 +87,7 @@ class Exercise:
         if self.score is None and frozen != self.frozen:
             self.effort.seconds = self._clock() - self._started_s
             self.frozen, self.instruction = frozen, None
+            self._measure_path(0)
             self._record(always=True)
 
     def hand_in(self) -> Score:
@@ -98,6 +98,14 @@ class Exercise:
             self._record(result, always=True)
             self.score = result
         return self.score
+
+    def _measure_path(self, least: float) -> None:
+        shift_mm = float(np.linalg.norm(self.case.face(self.pose) - self.case.face(self._measured_pose)))
+        turn_deg = float(geodesic_deg(self._measured_pose, self.pose))
+        if max(shift_mm, turn_deg) >= least:
+            self.effort.path_mm += shift_mm
+            self.effort.turned_deg += turn_deg
+            self._measured_pose = self.pose
 
     def _ask(self, guide: Guide) -> Advice:
         moved = invert(self._guided_pose) @ self.pose
@@ -120,3 +128,10 @@ class Exercise:
         if always or sample != self._recorded:
             self._records.add(self.attempt, self.effort, sample, result)
             self._recorded, self._sampled_s = sample, self._clock()
+
+
+def warm_up(scan: Scan, model: PoseModel) -> None:
+    """Compile and build all that an exercise uses, so that the first learner is not timed while that happens."""
+    case = Case.draw(scan, "tv", DIFFICULTIES["easy"], np.random.default_rng(0))
+    case.picture(scan, case.start)
+    Guide("tv", "belly", model).step(scan.slice(case.target), MM_PER_PIXEL)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sonoguide.geometry import PLANE_TOLERANCE, Floats, PlaneErrors, invert, plane_errors
+from sonoguide.geometry import PLANE_TOLERANCE, Floats, invert, plane_errors
 
 PASS_POINTS = 70
 
@@ -35,18 +35,18 @@ def score(pose: Floats, target: Floats) -> Score:
 def faults(pose: Floats, target: Floats) -> list[str]:
     """A sentence or two for each measure that is out of tolerance."""
     errors = plane_errors(pose, target)
-    wrong = PlaneErrors(*(error > limit for error, limit in zip(errors, PLANE_TOLERANCE, strict=True)))
+    offset, tilted, off_centre, sloping = np.array(errors) > PLANE_TOLERANCE
     right_mm, down_mm, away_mm = (invert(pose) @ target)[:3, 3]
     found = []
-    if wrong.offset_mm:
+    if offset:
         where = _anatomical_side(-away_mm * pose[:3, 2])
         slide = "away from you" if away_mm > 0 else "towards you"
         found.append(f"Your plane was {errors.offset_mm:.1f} mm {where}. Slide {slide}.")
-    if wrong.tilt_deg:
+    if tilted:
         found.append(f"Your plane was tilted by {errors.tilt_deg:.1f}°{_kind_of_tilt(pose, target)}")
-    if wrong.level_deg:
+    if sloping:
         found.append(f"The midline was {errors.level_deg:.0f}° from level. Rock until it lies across the beam.")
-    if wrong.framing_mm:
+    if off_centre:
         sideways = abs(right_mm) > abs(down_mm)
         side = ("right of" if right_mm > 0 else "left of") if sideways else ("below" if down_mm > 0 else "above")
         cure = f"Slide {'right' if right_mm > 0 else 'left'}." if sideways else "Change your pressure or your spot."

@@ -112,6 +112,14 @@ def test_the_frozen_picture_is_what_is_scored_and_replayed(start, records):
     assert replay.at(1).instruction.motion in Motion
 
 
+def test_a_tremor_adds_nothing_to_the_path(start):
+    exercise, _ = start("exam")
+    for sign in (1, -1) * 20:
+        exercise.move(sign * SLIDE / 10)
+    exercise.freeze()
+    assert exercise.effort.path_mm < 0.1
+
+
 def test_the_depth_scale_and_gain_are_true(phantom):
     (case,) = cases(phantom, "easy", 1)
     whole, zoomed = (case.picture(phantom, case.target, zoomed=zoomed) for zoomed in (False, True))

@@ -17,7 +17,7 @@ _MAX_FILES = 1000
 _MAX_BYTES = 2 << 30
 
 
-def add_scan_dialog(site: Site, on_added: Callable[[str], None]) -> ui.dialog:
+def add_scan_dialog(site: Site, on_added: Callable[[str], object]) -> ui.dialog:
     """`on_added` gets the new scan's name."""
 
     async def add(uploaded: MultiUploadEventArguments) -> None:

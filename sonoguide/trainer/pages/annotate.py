@@ -29,7 +29,8 @@ async def annotate_page(site: Site) -> None:
         with ui.element().classes("line"):
             first = remembered["annotating"] if remembered.get("annotating") in titles else next(iter(titles))
             chooser = ui.select(titles, label="Scan", value=first).props("outlined dense").classes("chooser")
-            button("Add a scan", lambda: adding.open(), "add")
+            adding = add_scan_dialog(site, lambda name: chooser.set_options(site.library.titles(), value=name))
+            button("Add a scan", adding.open, "add")
             where = ui.label().classes("muted grow path")
         body = ui.element().style("display: contents")
 
@@ -43,7 +44,6 @@ async def annotate_page(site: Site) -> None:
                 with body.clear():
                     _Editor(annotation, site.model)
 
-    adding = add_scan_dialog(site, lambda name: chooser.set_options(site.library.titles(), value=name))
     chooser.on_value_change(open_chosen)
     await open_chosen()
 

@@ -68,7 +68,7 @@ class _Practice:
                 chosen["learner"] = tidy_name(chosen["learner"], "your name")
                 scan = await asyncio.to_thread(site.library.open, chosen["scan"])
                 task = Task(**chosen, scan_title=site.library.titles().get(chosen["scan"], scan.name))
-                exercise = Exercise(task, scan, site.model, site.records, site.seeds and next(site.seeds))
+                exercise = Exercise(task, scan, site.model, site.records, next(site.seeds))
                 with self._body.clear():
                     Scanning(exercise, site.device, on_scored=lambda: self._show_score(exercise), on_leave=self.choose)
         finally:

@@ -23,6 +23,10 @@ def show_result(exercise: Exercise) -> None:
             ui.label(f"{'Passed' if score.passed else 'Not yet'}: {title}").classes("title grow verdict")
         for fault in faults(pose, case.target) or ["Your picture is on the plane, level and well framed."]:
             ui.label(fault).classes("fault")
+        if exercise.level.arrows and exercise.advice and exercise.advice.arrived and not score.passed:
+            ui.label(
+                "The guide took this picture for the plane, and was wrong. It only estimates; the score is exact."
+            ).classes("warn")
         show_figures(score, exercise.effort)
     with ui.element().classes("halves"):
         with card("Your picture"):

@@ -1,8 +1,8 @@
 """What every page can reach."""
 
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from itertools import count
 
 from sonoguide.pose_model.model import PoseModel
 from sonoguide.trainer.device import Device
@@ -16,8 +16,8 @@ class Site:
     library: Library
     records: Records
     model: PoseModel
-    device: Device | None = None
-    seeds: "count[int] | None" = None  # of successive exercises; random if None
+    device: Device | None
+    seeds: Iterator[int | None]  # of successive exercises
 
 
 def site_frame(title: str) -> AbstractContextManager[None]:

@@ -15,7 +15,7 @@ export default {
         <span class="muted">{{ title }}</span>
         <div>
           <button v-for="key in keys" tabindex="-1" :aria-label="key.words" :title="key.words"
-            :class="{ held: key.code in held, advised: key.words === advised }" @contextmenu.prevent
+            :class="{ held: key.code in held, advised: key.words === advised }" @contextmenu.prevent @mousedown.prevent
             @pointerdown.prevent="press(key, $event)" @pointerup="release(key.code)" @pointerleave="release(key.code)"
           ><kbd>{{ key.cap }}</kbd>{{ key.text }}</button>
         </div>
