@@ -33,6 +33,7 @@ class Advice:
     size: float  # of the head
     sigma_mm: float  # the radius that should hold the error of `remaining` 68% of the time
     sigma_deg: float
+    side_known: float = 1.0  # the chance that the likelier twin is the right one, from 0.5 to 1
 
 
 class Guide:
@@ -105,6 +106,7 @@ class Guide:
             size=float(estimate.size[0]),
             sigma_mm=float(sigma_mm),
             sigma_deg=float(sigma_deg),
+            side_known=float(estimate.side_known[0]),
         )
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sonoguide.geometry import Bools, Floats, cross_matrix, move_from_vector, twin
+from sonoguide.geometry import MAX_STEP_DEG, MAX_STEP_MM, Bools, Floats, cross_matrix, move_from_vector, twin
 from sonoguide.pyenv import kalman
 from sonoguide.pyenv.error_model import ErrorModel, PlaneFrame, channel_errors, plane_frame, shipped_error_model
 from sonoguide.pyenv.kalman import FIELD, LOCAL, SHARE, STATES, WILD_SURPRISE
@@ -33,7 +33,7 @@ _TRACKER_NOISE = (0.02, 0.04)
 _HAND_TREMBLE = (0.3, 0.5)
 _FETAL_DRIFT = (0.06, 0.12)
 _SHARE_MEAN, _SHARE_SD, _SHARE_WANDER, _SHARE_SCATTER = 0.6, 0.35, 0.03, 0.17
-_SLOWEST_PACE = 0.1
+_SLOWEST_PACE, _PACE_RATE = 0.1, 0.1
 
 
 def _variances(sds: tuple[float, float]) -> Floats:
@@ -97,6 +97,11 @@ class Belief:
         """Take a frame for each row, and the move vectors (N, 6) since the last: made if `tracked`, else advised."""
         seen = located.is_brain
         doubt = self.errors.doubt(located.sigma_mm, located.sigma_deg).astype(float)
+        # A tracker shows the hand's pace outright.
+        steps = np.linalg.norm(moves.reshape(-1, 2, 3), axis=-1) / (MAX_STEP_MM, MAX_STEP_DEG)
+        self.means[rows, :, SHARE] += (_PACE_RATE * tracked)[:, None] * (
+            steps.max(1)[:, None] - self.means[rows, :, SHARE]
+        )
         advised, noise, made = self._move(rows, moves, tracked)
 
         wild = self._wild_frames[rows].min(1) >= _WILD_FRAMES_TO_RESTART
@@ -141,8 +146,8 @@ class Belief:
         self.poses[rows] = after = before @ move_from_vector(made)
         to_origin = shift_at(-after[..., :3, 3])
         pace = self._pace(rows)[:, None, None]
-        unsteady = np.where(tracked, _variances(_TRACKER_NOISE), pace * _variances(_HAND_TREMBLE))
-        noise = (to_origin * unsteady[..., None, :]) @ to_origin.mT + np.diag(self._drift)
+        unsteady = pace * np.where(tracked, _variances(_TRACKER_NOISE), _variances(_HAND_TREMBLE))
+        noise = (to_origin * unsteady[..., None, :]) @ to_origin.mT + pace[..., None] * np.diag(self._drift)
         if tracked.all():
             return np.zeros(moves.shape), noise, made
         advised = to_origin @ in_axes(before[..., :3, :3].mT, (moves * ~tracked)[..., None])
