@@ -20,6 +20,7 @@ SHIPPED_WEIGHTS = Path(__file__).with_name("default.safetensors")
 
 _CHUNK = 128  # images at a time, which bounds the memory and keeps it in cache
 _SMALLEST_SIDE = 16
+_LOST_DEG = 70.0  # what cannot be placed better than this does not count as a brain
 _DIRECT_MM_PER_PIXEL = (0.55, 1.05)  # at which a SIDE x SIDE image needs no crop
 
 
@@ -73,7 +74,7 @@ class PoseModel:
             size=size,
             sigma_mm=found.sigma_mm * size * self.about.get("sigma_mm_factor", 1),
             sigma_deg=np.minimum(found.sigma_deg * self.about.get("sigma_deg_factor", 1), 180),
-            is_brain=found.brain_logit > 0,
+            is_brain=(found.brain_logit > 0) & (found.sigma_deg < _LOST_DEG),
             scale=found.scale,
         )
 

@@ -11,7 +11,7 @@ from sonoguide.pose_model.network import SIDE, USUAL_SCALE, Prediction
 Predict = Callable[[Pixels], Prediction]
 
 _WORKING_SIDE = 512  # larger pictures are shrunk to this first
-_TILE_SHARE = 0.6
+_TILES = np.array([(0, 0, 1)] * 2 + [(x, y, 0.6) for x in (-0.5, 0, 0.5) for y in (-0.5, 0.5)])  # place, and side
 _FLIPS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])  # of u and v
 _CORNERS_MM = 25.0 * np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
 
@@ -19,9 +19,9 @@ _CORNERS_MM = 25.0 * np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
 def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, float] | None = None) -> Prediction:
     """Predictions for pictures (N, rows, cols): the pose of each one's centre, and the scale of its own pixels.
 
-    The whole picture and overlapping tiles are looked at first. The likeliest gives a crop about the head, which
-    gives a better one, and that is located in its four flips. `near`, the pose and scale of an earlier frame, takes
-    the place of the tiles.
+    The whole picture, the part within its margins, and overlapping tiles of that are looked at first. The likeliest
+    gives a crop about the head, which gives a better one, and that is located in its four flips. `near`, the pose and
+    scale of an earlier frame, takes the place of the tiles.
     """
     count, rows, cols = pictures.shape
     longest = max(rows, cols)
@@ -36,21 +36,20 @@ def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, floa
         return found._replace(scale=found.scale * SIDE / sides_px)
 
     if near is None:
-        side = _TILE_SHARE * longest
-        slack = np.maximum(np.array([cols, rows]) - side, 0)
-        spans = [np.linspace(-room / 2, room / 2, 1 + round(3 * room / side)) for room in slack]
-        centres = np.array([(0.0, 0.0), *((x, y) for x in spans[0] for y in spans[1])])
-        sides = np.array([longest] + [side] * (len(centres) - 1))
-        seen = look(np.tile(centres, (count, 1, 1)), np.tile(sides, (count, 1)))
+        middles, extents = np.array([canvas.echo_box() for canvas in canvases]).swapaxes(0, 1)
+        sides = extents.max(axis=1, keepdims=True) * _TILES[:, 2]
+        centres = middles[:, None] + np.maximum(extents[:, None] - sides[..., None], 0) * _TILES[:, :2]
+        centres[:, 0], sides[:, 0] = 0, longest
+        seen = look(centres, sides)
         best = (np.minimum(seen.brain_logit, 2) - 2 * np.log(seen.sigma_mm * seen.sigma_deg)).argmax(axis=1)
-        centres = centres[best][:, None]
+        centres = centres[np.arange(count), best, None]
         poses, scale = seen.poses[np.arange(count), best, None], seen.scale[np.arange(count), best, None]
     else:
         centres, poses, scale = np.zeros((count, 1, 2)), near[0], np.full((count, 1), near[1])
     for flips in (_FLIPS[:1], _FLIPS):
         centres = centres + towards_head_mm(poses) / scale[..., None]
         centres = centres.clip((-cols / 2, -rows / 2), (cols / 2, rows / 2))
-        seen = look(centres, np.clip(SIDE * USUAL_SCALE / scale, 0.15 * longest, 2 * longest), flips)
+        seen = look(centres, np.clip(SIDE * USUAL_SCALE / scale, 0.08 * longest, 2 * longest), flips)
         poses, scale = seen.poses, seen.scale
 
     merged = _average(seen)
@@ -86,6 +85,20 @@ class _Canvas:
         self.levels.append(shrunk(self.levels[0], 0.5**0.5))
         while len(self.levels) < 5:
             self.levels.append(shrunk(self.levels[-2], 0.5))
+
+    def echo_box(self) -> tuple[Floats, Floats]:
+        """The centre and sides, in pixels, of the part that is not margins or text: the large, thick, lit patches."""
+        small = self.levels[-1]
+        lit = (small > np.percentile(small, 2) + 0.04 * small.max()).astype(np.uint8)
+        lit = cv2.morphologyEx(lit, cv2.MORPH_OPEN, np.ones((1 + max(small.shape) // 40 * 2,) * 2, np.uint8))
+        patches = cv2.connectedComponentsWithStats(lit)[2][1:]
+        patches = patches[patches[:, 4] > max(0.2 * patches[:, 4].max(initial=0), 0.01 * lit.size)]
+        whole = np.array(self.shape[::-1], float)
+        if not len(patches):
+            return np.zeros(2), whole
+        zoom = whole / small.shape[::-1]
+        low, high = patches[:, :2].min(axis=0) * zoom, (patches[:, :2] + patches[:, 2:4]).max(axis=0) * zoom
+        return (low + high - whole) / 2, high - low
 
     def crop(self, centre_px: Floats, side_px: float) -> Pixels:
         step_px = side_px / SIDE

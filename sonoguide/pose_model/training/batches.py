@@ -51,7 +51,8 @@ class BatchMaker:
         self.stored, self.stored_share = stored, (_STORED_SHARE if real or phantoms else 1.0) * bool(stored)
         chances = [(1 - phantom_share) / len(real) for _ in real] + [phantom_share / len(phantoms) for _ in phantoms]
         self.heads = Heads([*real, *phantoms], np.array(chances), variety) if chances else None
-        self.strength = variety.scanner
+        self.scanner = variety.scanner
+        self.vigour = 1.0  # scales the bending and the changes of scanner
         self.pictures: PlacedPictures | None = None
 
     def batch(self, rng: np.random.Generator, count: int) -> Batch:
@@ -76,7 +77,7 @@ class BatchMaker:
         poses, scale = _poses_and_scales(rng, count)
         points = knot_points(poses, scale)
         mangled = rng.random(count) < _MANGLED_SHARE
-        warp = np.where(mangled, rng.uniform(10, 20, count), rng.uniform(0.3, 1.3, count))
+        warp = np.where(mangled, rng.uniform(10, 20, count), self.vigour * rng.uniform(0.3, 1.3, count))
         backed = (rng.random(count) < _BACKDROP_SHARE) & (self.pictures is not None)
         layers, weights = heads.layers(rng, points, warp, single=backed)
         if self.pictures is not None and backed.any():
@@ -86,7 +87,7 @@ class BatchMaker:
             share = ramp(clear, 1.05, 1.2).reshape(-1, KNOTS, KNOTS)
             weights[backed, 0] *= 1 - share
             weights[backed, 1] = share / white[:, None, None]
-        images = develop(rng, layers, weights, self.strength)
+        images = develop(rng, layers, weights, self.vigour * self.scanner)
         beamed = np.flatnonzero((rng.random(count) < _BEAM_SHARE) & ~backed)
         images[beamed] = apply_beam(images[beamed], Beam.random(rng, len(beamed)), scale[beamed], rng)
         is_brain = np.where(mangled, 0, shows_brain(poses, scale))
@@ -117,7 +118,7 @@ class BatchMaker:
     def _developed(self, rng: np.random.Generator, images: Pixels, white: Floats) -> Pixels:
         weights = np.zeros((len(images), 2, KNOTS, KNOTS))
         weights[:, 0] = 1 / white[:, None, None]
-        return develop(rng, np.stack([images, images], axis=1), weights, self.strength)
+        return develop(rng, np.stack([images, images], axis=1), weights, self.vigour * self.scanner)
 
 
 def shows_brain(poses: Floats, scale: Floats) -> Floats:

@@ -37,6 +37,7 @@ _CHECKPOINT_S = 60.0
 _REPORT_STEPS = 50
 _WARM_UP_STEPS = 40
 _DECAY_SHARE = 0.6
+_LAST_VIGOUR = 0.55  # heads and scanners grow plainer as the rate falls, which sharpens the answers
 _PICTURES_PLACED_AT = (0.15, 0.4)  # shares of the run; first when the model can place them at all
 
 
@@ -85,6 +86,8 @@ def train_pose(
                 saved_at = time.monotonic()
             if pictures and (step in placing_steps or (step == first and step > placing_steps[0])):
                 maker.pictures = PlacedPictures(pictures, PoseModel(copy.deepcopy(network), device=str(on)))
+            decay = min(1, (1 - step / settings.steps) / _DECAY_SHARE)
+            maker.vigour = _LAST_VIGOUR + (1 - _LAST_VIGOUR) * decay
             batch = maker.batch(np.random.default_rng([settings.seed, rank, step]), settings.batch)
             with torch.autocast(on.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
                 outputs = forward(torch.from_numpy(batch.images).to(on))
@@ -92,7 +95,7 @@ def train_pose(
             loss.backward()
             if not nn.utils.clip_grad_norm_(network.parameters(), 10).isfinite():
                 raise SonoguideError(f"training diverged at step {step}; lower the learning rate")
-            pace = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / settings.steps) / _DECAY_SHARE)
+            pace = min((step + 1) / _WARM_UP_STEPS, decay)
             for optimiser in optimisers:
                 for group in optimiser.param_groups:
                     group["lr"] = optimiser.defaults["lr"] * pace
