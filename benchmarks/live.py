@@ -1,7 +1,6 @@
 """How fast `locate` and `live` are at 800 x 600, through the commands themselves: python -m benchmarks.live"""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -13,6 +12,7 @@ import cv2
 import numpy as np
 import pyigtl
 
+from benchmarks.measure import run_command
 from benchmarks.peers import ResNetLocator
 from benchmarks.scanner import COLS, ROWS, Screen, igtl_server
 from sonoguide.geometry import move_from_vector, standard_plane
@@ -24,14 +24,9 @@ LIVE_FRAMES = 240
 CLIP_FRAMES = (120, 960)
 
 
-def start(*arguments: object) -> subprocess.Popen:
-    command = [sys.executable, "-m", "sonoguide", *map(str, arguments), "--json"]
+def start(source: object) -> subprocess.Popen:
+    command = [sys.executable, "-m", "sonoguide", "live", str(source), "--json"]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
-
-
-def peak_mb(process: subprocess.Popen) -> float:
-    """Waits for the process."""
-    return os.wait4(process.pid, 0)[2].ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def write_clip(path: Path, screens: list[np.ndarray], count: int) -> Path:
@@ -42,11 +37,9 @@ def write_clip(path: Path, screens: list[np.ndarray], count: int) -> Path:
     return path
 
 
-def time_locate(clip: Path) -> str:
-    began, process = time.perf_counter(), start("locate", clip)
-    count = sum(1 for _ in process.stdout)
-    seconds = time.perf_counter() - began
-    return f"{seconds:.1f} s with start-up, {count / seconds:.0f} frames/s | {peak_mb(process):.0f} MB"
+def time_locate(clip: Path, count: int) -> str:
+    seconds, peak_mb = run_command("locate", clip, "--json")
+    return f"{seconds:.1f} s with start-up, {count / seconds:.0f} frames/s | {peak_mb:.0f} MB"
 
 
 def time_peer(clip: Path) -> str:
@@ -59,13 +52,12 @@ def time_peer(clip: Path) -> str:
 
 
 def time_live_clip(clip: Path) -> str:
-    process = start("live", clip)
-    records = [json.loads(line) for line in process.stdout]
-    return describe([record["lag_ms"] for record in records], records[-1]["frame"] + 1, peak_mb(process))
+    records = [json.loads(line) for line in start(clip).communicate()[0].splitlines()]
+    return describe([record["lag_ms"] for record in records], records[-1]["frame"] + 1)
 
 
 def time_live_igtl(screens: list[np.ndarray]) -> str:
-    """From writing a frame to the socket until its line is read. pyigtl's send queue would add up to 10 ms of its own."""
+    """From writing a frame to the socket until its line is read. pyigtl's own queue would add up to 10 ms."""
     packed = [pyigtl.ImageMessage(screen[None], device_name="Image").pack() for screen in screens]
     sent_at = []
 
@@ -80,19 +72,20 @@ def time_live_igtl(screens: list[np.ndarray]) -> str:
     done, lags_ms = threading.Event(), []
     with igtl_server() as server:
         server.RequestHandlerClass = send
-        process = start("live", server.url)
+        process = start(server.url)
         for line in process.stdout:
             lags_ms.append(1000 * (time.perf_counter() - sent_at[number := json.loads(line)["frame"]]))
             if number == LIVE_FRAMES - 1:
                 break
         process.terminate()
         done.set()
-        return describe(lags_ms, LIVE_FRAMES, peak_mb(process))
+        process.communicate()
+        return describe(lags_ms, LIVE_FRAMES)
 
 
-def describe(lags_ms: list[float], sent: int, memory_mb: float) -> str:
+def describe(lags_ms: list[float], sent: int) -> str:
     median, most = np.percentile(lags_ms, (50, 99))
-    return f"{len(lags_ms)} of {sent} frames; lag {median:.0f} ms, 99th percentile {most:.0f} ms | {memory_mb:.0f} MB"
+    return f"{len(lags_ms)} of {sent} frames; lag {median:.0f} ms, 99th percentile {most:.0f} ms | "
 
 
 def main() -> None:
@@ -103,7 +96,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         clips = [write_clip(Path(folder, f"{count}.mp4"), screens, count) for count in CLIP_FRAMES]
         for count, clip in zip(CLIP_FRAMES, clips, strict=True):
-            print(f"| `locate`, {count} frames | {time_locate(clip)} |")
+            print(f"| `locate`, {count} frames | {time_locate(clip, count)} |")
         print(f"| Peer: OpenCV and ResNet-18, without start-up | {time_peer(clips[0])} |")
         print(f"| `live`, a clip at {RATE_HZ} frames/s | {time_live_clip(clips[0])} |")
     print(f"| `live`, OpenIGTLink at {RATE_HZ} frames/s, from socket to stdout | {time_live_igtl(screens)} |")

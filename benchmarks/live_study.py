@@ -1,6 +1,6 @@
 """Closed loop: a simulated scanner shows a real scan, and a simulated person follows `live`'s worded instructions.
 
-    python -m benchmarks.live_study --scans ../shared/data/scans --folds runs/folds
+    python -m benchmarks.live_study --folds runs/folds
 
 Each scan is shown to the fold model that never saw it. The guide gets only the screen: no pixel size and, without
 --tracker, no motion. Half the fetuses lie on their other side, and half face the other way.
@@ -12,9 +12,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
+import torch
 from scipy.stats import binomtest
 
+from benchmarks.measure import REAL_SCAN
 from benchmarks.scanner import ROWS, Screen
 from sonoguide.geometry import (
     Floats,
@@ -30,7 +33,7 @@ from sonoguide.geometry import (
     vector_from_move,
 )
 from sonoguide.guidance.frames import Frame
-from sonoguide.guidance.instructions import FAN, Instruction, Status
+from sonoguide.guidance.instructions import FAN, SLIDE_ACROSS, Instruction, Status
 from sonoguide.guidance.live import LiveGuide
 from sonoguide.imaging import belly
 from sonoguide.imaging.pose_ranges import sample_poses
@@ -43,16 +46,21 @@ _TINTS = ((1, 1, 1), (1, 1, 1), (1, 0.85, 0.6))
 
 
 class Person:
-    """Does what the words said a moment ago: at their own pace, slower near the end, a little askew, with a tremor."""
+    """Does what the words said a moment ago: at their own pace, slower near the end, a little askew, with a tremor.
+
+    When the brain is lost they go back the way they came, or else slide in search of it, as the page tells them to.
+    """
 
     def __init__(self, grip: Floats, rng: np.random.Generator) -> None:
         self.grip, self.finished, self._rng = grip, False, rng
         self._reaction_s = rng.uniform(0.25, 0.6)
         self._pace = np.repeat([rng.uniform(5, 12), rng.uniform(6, 15)], 3)  # millimetres and degrees a second
+        self._lead_s = rng.uniform(0.6, 1.5)  # they slow down this long before the amount shown runs out
         self._askew = np.eye(6) + 0.05 * rng.normal(size=(6, 6))
         self._velocity = np.zeros(6)
         self._heard: deque[tuple[float, Instruction | None]] = deque()
         self._following: Instruction | None = None
+        self._trail: list[Floats] = []
 
     def act(self, instruction: Instruction | None, now_s: float, step_s: float) -> None:
         self._heard.append((now_s, instruction))
@@ -61,7 +69,16 @@ class Person:
         wanted, following = np.zeros(6), self._following
         self.finished = following is not None and following.status is Status.ARRIVED
         if following and (motion := following.motion):
-            wanted[motion.axis] = motion.sign * min(self._pace[motion.axis], max(following.amount, 1))
+            wanted[motion.axis] = motion.sign * min(
+                self._pace[motion.axis], max((following.amount or 4) / self._lead_s, 1)
+            )
+        if following:
+            self._trail.append(self.grip)
+        elif self._trail:
+            self.grip, self._velocity = self._trail.pop(), np.zeros(6)
+            return
+        elif now_s > 1:
+            wanted[SLIDE_ACROSS] = 5 * np.sign(np.sin(3 * now_s**0.5))  # to and fro, further each time
         self._velocity += (self._askew @ wanted - self._velocity) * (1 - np.exp(-step_s / 0.15))
         tremor = np.array([0.3, 0.1, 0.3, 0.5, 0.5, 0.5]) * step_s**0.5 * self._rng.normal(size=6)
         self.grip = _after(self.grip, self._velocity * step_s + tremor)
@@ -163,7 +180,7 @@ def table_row(name: str, episodes: list[Episode]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--scans", type=Path, default=Path("../shared/data/scans"), help="a folder of NAME.nii.gz")
+    parser.add_argument("--scans", type=Path, default=REAL_SCAN.parent, help="a folder of NAME.nii.gz")
     parser.add_argument("--folds", type=Path, help="a folder of NAME.safetensors, each trained without that scan")
     parser.add_argument("--model", help="without --folds, one model for every scan (default: the shipped one)")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="of the scans")
@@ -173,6 +190,8 @@ def main() -> None:
     parser.add_argument("--rate", type=float, default=15, help="frames a second")
     parser.add_argument("--tracker", action="store_true")
     args = parser.parse_args()
+    torch.set_num_threads(1)  # as `live` does
+    cv2.setNumThreads(1)
 
     print(HEADER)
     everything: list[Episode] = []

@@ -41,11 +41,17 @@ def run(args: argparse.Namespace) -> int:
     if args.best and args.best.exists() and not args.best.is_dir():
         raise SonoguideError(f"--best takes a folder to save frames in, and {args.best} is a file")
 
+    import cv2
+    import torch
+
     from sonoguide.guidance.locating import locate_files
     from sonoguide.guidance.sweeps import BestFrames, SweepFigure
     from sonoguide.pose_model.model import PoseModel
     from sonoguide.scans.names import open_scan
 
+    # Decoding takes a core too, and threads that outnumber the free cores wait on each other at every layer.
+    torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
+    cv2.setNumThreads(1)
     figure = SweepFigure(open_scan(args.reference)) if args.draw else None
     faults, brains = 0, 0
 

@@ -1,7 +1,6 @@
 """From a real scanner's frames to advice and words, which stop whenever the picture cannot be trusted."""
 
 import math
-from collections import deque
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
@@ -11,21 +10,18 @@ import numpy as np
 from sonoguide.agents.guide import Advice, Guide
 from sonoguide.agents.policy import Policy
 from sonoguide.files import StrPath
-from sonoguide.geometry import Floats, invert, move_from_vector
+from sonoguide.geometry import Floats, invert
+from sonoguide.guidance.coach import Coach
 from sonoguide.guidance.following import HeadFollower
 from sonoguide.guidance.frames import Frame
 from sonoguide.guidance.freeze import FreezeWatch
-from sonoguide.guidance.instructions import SLIDE_ACROSS, SLIDE_ALONG, Instruction, Instructor, Motion
-from sonoguide.imaging.belly import BELLY_RADIUS_MM
+from sonoguide.guidance.instructions import Instruction
 from sonoguide.pose_model.model import PoseModel
 
 _FORGET_S = 5.0  # after so long without a live picture, it may be another fetus
-_BLINK_S = 0.25  # a brain that is back this soon keeps its instruction
 _PLACEABLE_DEG = 35.0  # a frame that is more uncertain than this would only mislead
 _FACE_SHARE = 0.42  # of a screen's height, from the probe's face to the middle
 _FACE_RANGE_MM = (35.0, 90.0)
-_REACTION_S = 0.4
-_BRISK_HAND = np.repeat([12.0, 15.0], 3)  # millimetres and degrees a second
 
 
 class State(StrEnum):
@@ -100,34 +96,25 @@ class LiveGuide:
             return self._last  # a video output repeats each of the scanner's frames
         if now_s - self._seen_at_s > _FORGET_S:
             self._forget()
-        moved, asked = self._moved(frame), self._asked(now_s)
+        self._seen_at_s = now_s
         found = self._follower.locate(frame.pixels[None], frame.mm_per_pixel)
         found = replace(found, is_brain=found.is_brain & (found.sigma_deg < _PLACEABLE_DEG))
-        advice = self._guide.step_located(found, moved, asked)
-        self._seen_at_s = now_s
-        if not advice.is_brain:
-            self._last = Update(State.NO_BRAIN, frame)
-            self._said.append((now_s, None))
-            return self._last
-
-        if now_s - self._brain_at_s > _BLINK_S:
-            self._instructor.reset()
-        self._brain_at_s = now_s
+        moved = self._moved(frame)
+        advice = self._guide.step_located(found, moved, self._coach.assumed_move(now_s) if self._by_words else None)
         assert found.scale is not None
-        height_mm = len(frame.pixels) * found.scale[0] * found.size[0]
-        self._instructor.face_mm = face_mm = float(np.clip(_FACE_SHARE * height_mm, *_FACE_RANGE_MM))
-        instruction = self._instructor.update(advice, now_s)
-        self._said.append((now_s, instruction.motion))
-        self._last = Update(State.GUIDING, frame, advice, instruction, face_mm, tracked=moved is not None)
+        face_mm = float(np.clip(_FACE_SHARE * len(frame.pixels) * found.scale[0] * found.size[0], *_FACE_RANGE_MM))
+        if instruction := self._coach.say(advice, face_mm, now_s):
+            self._last = Update(State.GUIDING, frame, advice, instruction, face_mm, tracked=moved is not None)
+        else:
+            self._last = Update(State.NO_BRAIN, frame)
         return self._last
 
     def _forget(self) -> None:
         self._guide.reset()
         self._follower = HeadFollower(self._model)
-        self._instructor = Instructor(skin_radius_mm=BELLY_RADIUS_MM)
+        self._coach = Coach()
         self._last = Update(State.NO_SIGNAL)
-        self._said: deque[tuple[float, Motion | None]] = deque(maxlen=256)
-        self._seen_at_s = self._brain_at_s = -math.inf
+        self._seen_at_s = -math.inf
 
     def _moved(self, frame: Frame) -> Floats | None:
         """The tracker's move since the last frame. A real tracker jitters, so an equal pose is a stale one."""
@@ -135,19 +122,3 @@ class LiveGuide:
         if before is None or frame.tracker_pose is None or np.array_equal(before, frame.tracker_pose):
             return None
         return invert(before) @ frame.tracker_pose
-
-    def _asked(self, now_s: float) -> Floats | None:
-        """The move that a brisk hand would have made since the last frame, by the words of a moment ago."""
-        if not self._by_words:
-            return None
-        motion = next((said for at_s, said in reversed(self._said) if now_s - at_s >= _REACTION_S), None)
-        if motion is None:
-            return np.eye(4)
-        hand = np.eye(6)[motion.axis] * motion.sign * _BRISK_HAND * min(now_s - self._seen_at_s, 0.25)
-        # Turns pivot on the probe's face, and a slide is a turn about the middle of the belly.
-        pivot_mm = -self._instructor.face_mm
-        if motion.axis in (SLIDE_ALONG, SLIDE_ACROSS):
-            pivot_mm += BELLY_RADIUS_MM
-            hand = np.degrees([0, 0, 0, -hand[2], 0, hand[0]]) / BELLY_RADIUS_MM
-        to_pivot = move_from_vector([0, pivot_mm, 0, 0, 0, 0])
-        return to_pivot @ move_from_vector(hand) @ invert(to_pivot)

@@ -1,6 +1,7 @@
 """From files to the place of each of their frames."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
@@ -40,7 +41,7 @@ def locate_files(
 
     `mm_per_pixel` replaces the files' own. With `one_clip`, all the frames are one sweep over one head.
     """
-    reads = _read_all(names, on_fault, mm_per_pixel, one_clip)
+    reads = _ahead(_read_all(names, on_fault, mm_per_pixel, one_clip))
     for (clip, *_), alike in groupby(reads, lambda read: (read.clip, read.frame.pixels.shape, read.frame.mm_per_pixel)):
         if clip is None:
             yield from _locate_alike(alike, model)
@@ -58,6 +59,15 @@ def _read_all(
                 yield _Read(file, number, replace(frame, mm_per_pixel=mm_per_pixel or frame.mm_per_pixel), clip)
         except SonoguideError as fault:
             on_fault(fault)
+
+
+def _ahead(reads: Iterator[_Read]) -> Iterator[_Read]:
+    """The same frames, with the next batch decoded on another thread while this one is located."""
+    with ThreadPoolExecutor(1, "sonoguide-decode") as decoder:
+        coming = decoder.submit(list, islice(reads, _BATCH))
+        while batch := coming.result():
+            coming = decoder.submit(list, islice(reads, _BATCH))
+            yield from batch
 
 
 def _files(names: Iterable[StrPath], on_fault: Report) -> Iterator[Path]:

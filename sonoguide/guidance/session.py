@@ -1,5 +1,6 @@
 """A live session: the newest frame in; advice out, to the hand first and then to whoever is watching."""
 
+import gc
 import time
 from collections.abc import Callable, Generator
 from contextlib import suppress
@@ -36,6 +37,7 @@ class LiveSession:
     def outputs(self) -> Generator[Output, None, None]:
         """One for each frame that is used, and one every STOPPED_S while none comes, until the source ends."""
         self.guide.warm_up()
+        gc.freeze()  # a full collection of all that torch and numba have made would cost several frames
         try:
             with Feed(self.source) as feed, suppress(EOFError):
                 while True:

@@ -19,7 +19,11 @@ from sonoguide.trainer.server import listen, serve
 _POLL_S = 0.005
 _ARROW_MM = 42.0  # just outside the head; at the real probe it could be out of view
 _NOTICES = {
-    State.NO_BRAIN: ("No brain in view", "Slide slowly until the skull appears.", "search"),
+    State.NO_BRAIN: (
+        "No brain in view",
+        "Go back the way you came, or slide slowly until the skull appears.",
+        "search",
+    ),
     State.FROZEN: ("The picture is frozen", "Guidance goes on when it is live again.", "pause_circle"),
     State.NO_SIGNAL: ("No picture", "Waiting for the scanner.", "videocam_off"),
 }
@@ -83,7 +87,7 @@ class _LivePage:
                     recording = self._session.record is not None
                     ui.label("Recording" if recording else "No frames are stored").classes("warn" if recording else "")
             with ui.element().classes("side"):
-                self._panel = InstructionPanel().classes("wide")
+                self._panel = InstructionPanel()
                 with HeadView() as self._head:
                     ui.label("Estimated plane in blue, target in green").classes("corner bottom")
                 with card():

@@ -51,7 +51,8 @@ def _reader(path: Path) -> Reader | None:
     """By content first, since scanners save DICOM under any name."""
     if has_dicom_prefix(path):
         return read_dicom
-    return read_picture if is_picture(path) else _READER_OF_SUFFIX.get(path.suffix.lower())
+    named = _READER_OF_SUFFIX.get(path.suffix.lower())
+    return read_picture if named in (None, read_dicom) and is_picture(path) else named
 
 
 def _may_hold_frames(path: Path) -> bool:
