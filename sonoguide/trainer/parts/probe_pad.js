@@ -57,7 +57,7 @@ export default {
   methods: {
     keyDown(event) {
       if (event.ctrlKey || event.metaKey || event.altKey) return;
-      if (event.target.matches("input, textarea") || (event.target !== document.body && !event.code.startsWith("Key"))) return;
+      if (event.target.matches("input, textarea") || (event.target.tabIndex >= 0 && !event.code.startsWith("Key"))) return;
       // Letters go by what is printed on the key, unless the layout has no Latin letters.
       const code = /^[a-z]$/i.test(event.key) ? `Key${event.key.toUpperCase()}` : event.code.replace("Numpad", "");
       const key = Object.values(this.groups).flat().find((each) => each.code === code);
