@@ -1,10 +1,11 @@
 """`sonoguide train pose`."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from sonoguide.cli.options import add_device, add_settings, settings_from
-from sonoguide.pose_model.training.settings import PoseTraining
+from sonoguide.pose_model.training.settings import AS_PUBLISHED, PoseTraining
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--images", action="append", default=[], metavar="DIR", help="2D pictures with a labels.csv; may be repeated"
     )
     add_settings(parser, PoseTraining)
+    parser.add_argument(
+        "--as-published",
+        choices=AS_PUBLISHED,
+        help="take a paper's network, sampling, batch, steps and rate; needs a GPU",
+    )
     add_device(parser)
 
 
@@ -28,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     from sonoguide.pose_model.training.loop import train_pose
     from sonoguide.scans.names import open_scan
 
-    settings = settings_from(args, PoseTraining)
+    settings = replace(settings_from(args, PoseTraining), **AS_PUBLISHED.get(args.as_published, {}))
     pictures = [picture for folder in args.images for picture in read_labelled_pictures(folder)]
     scans = [open_scan(name) for name in args.scans if not is_dataset(name)]
     datasets = [SliceSet(name, "train") for name in args.scans if is_dataset(name)]

@@ -10,63 +10,36 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sonoguide.geometry import SKULL_CENTRE_MM, SKULL_RADII_MM, locating_errors, transform_points
-from sonoguide.pose_model.network import SIDE, Batch, PoseNetwork, Prediction, standardise
+from sonoguide.pose_model.network import COVERAGE, SIDE, Batch, PoseNetwork, Prediction, standardise
 from sonoguide.pose_model.plane_fit import fit_planes
+from sonoguide.pose_model.trunk import COARSE_WIDTH, FINE_WIDTH, Fold, coarse_layers, conv, fine_layers
 
 _GRID = 8
 _CELL_OUTPUTS = _GRID**2 * 6
 _UNIT_MM = 16.0
-_COVERAGE = 0.68
 
 _STEPS_PX = (np.arange(_GRID) - (_GRID - 1) / 2) * (SIDE / _GRID)
 _CELLS_PX = np.stack([*np.meshgrid(_STEPS_PX, _STEPS_PX), np.zeros((_GRID, _GRID))], axis=-1).reshape(-1, 3)
 
 
-def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.0) -> nn.Conv2d:
-    conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2)
-    nn.init.normal_(conv.weight, std=gain * (2 / (inputs * kernel**2)) ** 0.5)
-    nn.init.zeros_(conv.bias)  # type: ignore[arg-type]
-    return conv
-
-
-class _Residual(nn.Module):
-    """It starts near the identity, which lets the network train with no normalisation layers."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.first, self.second = _conv(width, width), _conv(width, width, gain=0.1)
-
-    def forward(self, features: Tensor) -> Tensor:
-        return self.second(self.first(features).relu_()).add_(features)
-
-
 class CoordinateNet(PoseNetwork):
     name = "coordinates"
+    usual_rate = 0.007
 
     def __init__(self) -> None:
         super().__init__()
-        self.fine = nn.Sequential(
-            _conv(16, 64, 4, 2),
-            nn.ReLU(inplace=True),
-            _conv(64, 32, 1, gain=0.7),
-            _Residual(32),
-            _conv(32, 96, 4, 2, gain=0.7),
-            _Residual(96),
-        )
-        self.coarse = nn.Sequential(_conv(96, 128, 2, 2, gain=0.7), _Residual(128), _Residual(128), _Residual(128))
-        self.up = _conv(128, 4 * 96, 1, gain=0.5)
-        self.place = nn.Parameter(torch.zeros(_GRID, _GRID, 96))
-        self.merge = _conv(96, 96)
-        self.cells_head = nn.Linear(96, 6)
-        self.summary = nn.Sequential(nn.Linear(128 + 96, 64), nn.ReLU(inplace=True))
+        self.fold, self.fine, self.coarse = Fold(), fine_layers(), coarse_layers()
+        self.up = conv(COARSE_WIDTH, 4 * FINE_WIDTH, 1, gain=0.5)
+        self.place = nn.Parameter(torch.zeros(_GRID, _GRID, FINE_WIDTH))
+        self.merge = conv(FINE_WIDTH, FINE_WIDTH)
+        self.cells_head = nn.Linear(FINE_WIDTH, 6)
+        self.summary = nn.Sequential(nn.Linear(COARSE_WIDTH + FINE_WIDTH, 64), nn.ReLU(inplace=True))
         self.summary_head = nn.Linear(64, 3)
         nn.init.zeros_(self.cells_head.weight)
 
     def forward(self, images: Tensor) -> Tensor:
         count = images.shape[0]
-        # Folding 4 x 4 pixels into channels suits the convolution kernels far better than one grey channel does.
-        folded = standardise(images).to(self.place.dtype).view(count, SIDE // 4, 4, SIDE // 4, 4).transpose(2, 3)
-        fine = self.fine(folded.reshape(count, SIDE // 4, SIDE // 4, 16).permute(0, 3, 1, 2))
+        fine = self.fine(self.fold(standardise(images).to(self.place.dtype)))
         coarse = self.coarse(fine)
         context = self.up(coarse).permute(0, 2, 3, 1).reshape(count, _GRID // 2, _GRID // 2, 2, 2, -1).transpose(2, 3)
         merged = context.reshape(count, _GRID, _GRID, -1) + fine.permute(0, 2, 3, 1) + self.place.to(fine.dtype)
@@ -100,7 +73,7 @@ class CoordinateNet(PoseNetwork):
 
         errors = locating_errors(self.decode(outputs).poses, batch.poses)
         excess = tensor(np.log(np.stack(errors[:2], axis=1) + 0.05)) - outputs[:, _CELL_OUTPUTS:-1]
-        quantile = torch.maximum(_COVERAGE * excess, (_COVERAGE - 1) * excess) * tensor(batch.pose_weight[:, None])
+        quantile = torch.maximum(COVERAGE * excess, (COVERAGE - 1) * excess) * tensor(batch.pose_weight[:, None])
 
         brain = binary_cross_entropy_with_logits(
             outputs[:, -1], tensor(np.nan_to_num(batch.is_brain)), tensor(np.isfinite(batch.is_brain))

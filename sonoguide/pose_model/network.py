@@ -12,6 +12,7 @@ from sonoguide.geometry import Floats, Pixels
 
 SIDE = 128  # of a network's input, in pixels
 USUAL_SCALE = 0.75
+COVERAGE = 0.68  # the share of errors that a sigma holds
 
 
 class Batch(NamedTuple):
@@ -42,6 +43,13 @@ class PoseNetwork(nn.Module, ABC):
     """Calling one gives raw outputs for uint8 images (N, SIDE, SIDE); `decode` and `loss` interpret them."""
 
     name: ClassVar[str]
+    usual_rate: ClassVar[float]
+    adam_only: ClassVar[bool] = False
+    training_set_sizes: ClassVar[tuple[int, ...]] = ()  # for a network that places images of one head together
+    set_size = 1
+
+    def prepare(self) -> None:
+        """Fetch whatever a first training starts from."""
 
     @abstractmethod
     def decode(self, outputs: Tensor) -> Prediction: ...

@@ -8,11 +8,15 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from sonoguide.files import SonoguideError, StrPath, written_whole
+from sonoguide.pose_model.baselines.di_vece import DiVeceNet
+from sonoguide.pose_model.baselines.yeung import YeungNet, YeungNetWithoutAttention, YeungVggNet
 from sonoguide.pose_model.coordinate_net import CoordinateNet
 from sonoguide.pose_model.network import PoseNetwork
 
 FORMAT_VERSION = 1
-NETWORKS: dict[str, type[PoseNetwork]] = {network.name: network for network in (CoordinateNet,)}
+NETWORKS: dict[str, type[PoseNetwork]] = {
+    network.name: network for network in (CoordinateNet, DiVeceNet, YeungNet, YeungNetWithoutAttention, YeungVggNet)
+}
 
 
 def read_tensors(path: StrPath, kind: str) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""The mixture of poses, scales and kinds of image that a network is trained on."""
+"""The mixture of kinds of image that a network is trained on."""
 
 from collections.abc import Sequence
 
@@ -6,28 +6,21 @@ import cv2
 import numpy as np
 
 from sonoguide.geometry import (
-    SKULL_CENTRE_MM,
-    SKULL_RADII_MM,
     Floats,
     Pixels,
-    facing_other_way,
-    move_from_vector,
     scaled,
-    standard_plane,
 )
+from sonoguide.imaging.datasets.masks import yeung_masks
 from sonoguide.imaging.datasets.reader import SliceSet
 from sonoguide.imaging.effects import Beam, apply_beam
-from sonoguide.imaging.pose_ranges import sample_poses
-from sonoguide.pose_model.network import SIDE, USUAL_SCALE, Batch
+from sonoguide.pose_model.network import SIDE, Batch
 from sonoguide.pose_model.search import towards_head_mm
 from sonoguide.pose_model.training.appearance import clutter, cover, develop
 from sonoguide.pose_model.training.heads import KNOTS, Heads, Variety, knot_points, ramp, skull_radius
 from sonoguide.pose_model.training.pictures import PlacedPictures
+from sonoguide.pose_model.training.views import draw_views, scales_and_shifts, shows_brain
 from sonoguide.scans.scan import Scan
 
-_RANGE_SHARES = {"near": 0.16, "wide": 0.27, "standard": 0.1, "axial": 0.14, "sphere": 0.33}
-_FAR_SHARE = 0.11  # moved well off the head's middle, or off the head
-_OVERVIEW_SHARE = 0.08  # small heads anywhere in the picture, as the search sees them
 _MANGLED_SHARE = 0.02  # bent until no longer a brain: tissue that stands in for other anatomy
 _STORED_SHARE = 0.5  # of slices, when data sets are given beside scans or phantoms
 _PICTURE_SHARE = 0.1
@@ -47,7 +40,9 @@ class BatchMaker:
         phantom_share: float,
         variety: Variety,
         stored: Sequence[SliceSet] = (),
+        sampling: str = "mixed",
     ) -> None:
+        self.sampling = sampling
         self.stored, self.stored_share = stored, (_STORED_SHARE if real or phantoms else 1.0) * bool(stored)
         chances = [(1 - phantom_share) / len(real) for _ in real] + [phantom_share / len(phantoms) for _ in phantoms]
         self.heads = Heads([*real, *phantoms], np.array(chances), variety) if chances else None
@@ -73,13 +68,18 @@ class BatchMaker:
         batch.is_brain[blank] = batch.pose_weight[blank] = 0
         return batch
 
-    def _slices(self, rng: np.random.Generator, heads: Heads, count: int) -> Batch:
-        poses, scale = _poses_and_scales(rng, count)
+    def sets(self, rng: np.random.Generator, count: int, set_size: int) -> Batch:
+        """Slices alone, in runs of `set_size` from one head each."""
+        assert self.heads is not None
+        return self._slices(rng, self.heads, count, set_size)
+
+    def _slices(self, rng: np.random.Generator, heads: Heads, count: int, set_size: int = 1) -> Batch:
+        poses, scale = draw_views(rng, count, self.sampling)
         points = knot_points(poses, scale)
-        mangled = rng.random(count) < _MANGLED_SHARE
+        mangled = (rng.random(count // set_size) < _MANGLED_SHARE).repeat(set_size)
         warp = np.where(mangled, rng.uniform(10, 20, count), self.vigour * rng.uniform(0.3, 1.3, count))
         backed = (rng.random(count) < _BACKDROP_SHARE) & (self.pictures is not None)
-        layers, weights = heads.layers(rng, points, warp, single=backed)
+        layers, weights = heads.layers(rng, points, warp, backed, set_size)
         if self.pictures is not None and backed.any():
             # A clinic's surroundings about a slice, so that they do not come to mean "a standard plane".
             layers[backed, 1], behind, white = self.pictures.crops(rng, scale[backed], -towards_head_mm(poses[backed]))
@@ -90,6 +90,8 @@ class BatchMaker:
         images = develop(rng, layers, weights, self.vigour * self.scanner)
         beamed = np.flatnonzero((rng.random(count) < _BEAM_SHARE) & ~backed)
         images[beamed] = apply_beam(images[beamed], Beam.random(rng, len(beamed)), scale[beamed], rng)
+        if self.sampling == "yeung":
+            images *= yeung_masks(poses, SIDE, scale, rng=rng)
         is_brain = np.where(mangled, 0, shows_brain(poses, scale))
         return Batch(images, poses, scale, is_brain, np.nan_to_num(is_brain, nan=0.3))
 
@@ -103,7 +105,7 @@ class BatchMaker:
         return Batch(self._developed(rng, images, white), poses, scale, is_brain, np.nan_to_num(is_brain, nan=0.3))
 
     def _pictures(self, rng: np.random.Generator, pictures: PlacedPictures, count: int) -> Batch:
-        scale, shift_mm = _scales_and_shifts(rng, count, overview_share=0.25)
+        scale, shift_mm = scales_and_shifts(rng, count, overview_share=0.25)
         away = rng.random(count) < 0.08
         scale[away], shift_mm[away] = rng.uniform(0.3, 0.6), rng.choice((-1, 1), (away.sum(), 1)) * (70, 0)
         images, poses, white = pictures.crops(rng, scale, shift_mm)
@@ -119,40 +121,3 @@ class BatchMaker:
         weights = np.zeros((len(images), 2, KNOTS, KNOTS))
         weights[:, 0] = 1 / white[:, None, None]
         return develop(rng, np.stack([images, images], axis=1), weights, self.vigour * self.scanner)
-
-
-def shows_brain(poses: Floats, scale: Floats) -> Floats:
-    """1 where an image cuts well into the skull, 0 where it misses it, and NaN between."""
-    normals = poses[:, :3, 2]
-    to_head = SKULL_CENTRE_MM - poses[:, :3, 3]
-    depth = np.abs(np.vecdot(to_head, normals)) / np.linalg.norm(normals * SKULL_RADII_MM, axis=1)
-    beyond_edge_mm = np.abs(towards_head_mm(poses)).max(axis=1) - scale * SIDE / 2
-    return np.select([(depth > 1.05) | (beyond_edge_mm > 22), (depth < 0.8) & (beyond_edge_mm < -5)], [0, 1], np.nan)
-
-
-def _scales_and_shifts(rng: np.random.Generator, count: int, overview_share: float) -> tuple[Floats, Floats]:
-    """How an image frames the head: millimetres a pixel, and a shift (N, 2) within the plane in millimetres."""
-    scale = USUAL_SCALE * np.exp(
-        np.where(rng.random(count) < 0.6, rng.normal(0, 0.06, count), rng.uniform(-0.25, 0.55, count))
-    )
-    shift_mm = rng.normal(0, 1, (count, 2)) * rng.choice((1, 3, 8), (count, 1))
-    overview = rng.random(count) < overview_share
-    scale[overview] = np.exp(rng.uniform(np.log(0.5), np.log(2.6), overview.sum()))
-    shift_mm[overview] = rng.uniform(-0.25, 0.25, (overview.sum(), 2)) * SIDE * scale[overview, None]
-    return scale, shift_mm
-
-
-def _poses_and_scales(rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
-    parts = []
-    for name, share in zip(_RANGE_SHARES, rng.multinomial(count, list(_RANGE_SHARES.values())), strict=True):
-        if name == "standard":
-            planes = np.array([standard_plane("tt"), standard_plane("tc")])[rng.integers(2, size=share)]
-            parts.append(planes @ move_from_vector(rng.normal(0, (2, 2, 2.5, 6, 6, 10), (share, 6))))
-        else:
-            parts.append(sample_poses(name, share, rng))
-    scale, shift_mm = _scales_and_shifts(rng, count, _OVERVIEW_SHARE)
-    moves = np.zeros((count, 6))
-    moves[:, :2] = shift_mm
-    far = rng.random(count) < _FAR_SHARE
-    moves[far, :3] += rng.uniform(-1, 1, (far.sum(), 3)) * (45, 35, 45) * rng.uniform(0.5, 1.5, (far.sum(), 1))
-    return facing_other_way(np.concatenate(parts) @ move_from_vector(moves), rng.random(count) < 0.5), scale

@@ -47,26 +47,33 @@ class Heads:
         maps[..., 3] += 1
         self.voxel_from_head = maps
 
-    def layers(self, rng: np.random.Generator, points: Floats, warp: Floats, single: Bools) -> tuple[Pixels, Floats]:
-        """Two slices (N, 2, SIDE, SIDE) for each sheet of knots, and at each knot (N, 2, KNOTS, KNOTS) the weights that blend
-        them into an image whose white is 1. `warp` multiplies the bending; `single` images get no second layer."""
-        count, radius = len(points), skull_radius(points)
-        bent = points + self._bend(rng, points, radius) * warp[:, None, None].astype(float32)
+    def layers(
+        self, rng: np.random.Generator, points: Floats, warp: Floats, single: Bools, set_size: int = 1
+    ) -> tuple[Pixels, Floats]:
+        """Two slices (N, 2, SIDE, SIDE) for each sheet of knots, and the weights (N, 2, KNOTS, KNOTS) that blend them.
+
+        Each run of `set_size` images is cut from one head. `warp` multiplies its bending, and a `single` head gets no
+        second layer; both are taken from the run's first image.
+        """
+        count = len(points) // set_size
+        points = points.reshape(count, set_size, 3, -1).swapaxes(1, 2).reshape(count, 3, -1)
+        radius = skull_radius(points)
+        bent = points + self._bend(rng, points, radius) * warp[::set_size, None, None].astype(float32)
         chosen = rng.choice(len(self.volumes), (count, 2), p=self.chances)
         maps = self.voxel_from_head[chosen]
         # The beam runs along +x in a scan. Mostly both layers are seen from one side, which may be either.
         side = rng.choice((-1, 1), (count, 1)) * np.where(rng.random((count, 2)) < (0, 0.2), -1, 1)
         maps[..., 0] *= side[..., None]
-        knots = (maps[..., :3] @ bent[:, None] + maps[..., 3:]).reshape(count, 2, 3, KNOTS, KNOTS)
-        blended = (rng.random(count) < self.variety.blended) & ~single
-        slices = np.zeros((count, 2, SIDE, SIDE), np.uint8)
-        chosen_used = np.where(np.c_[np.ones(count, bool), blended], chosen, -1)
-        for index in np.unique(chosen_used[chosen_used >= 0]):
-            where = chosen_used == index
-            slices[where] = self.volumes[index].slice_bent(knots[where], KNOT_SPACING)
-        share = _second_share(rng, points, radius) * blended[:, None]
-        weights = np.stack([1 - share, share], axis=1) / self.white[chosen][..., None]
-        return slices, weights.reshape(count, 2, KNOTS, KNOTS)
+        knots = (maps[..., :3] @ bent[:, None] + maps[..., 3:]).reshape(count, 2, 3, set_size, KNOTS, KNOTS)
+        knots = np.moveaxis(knots, 3, 1).reshape(-1, 2, 3, KNOTS, KNOTS)
+        blended = (rng.random(count) < self.variety.blended) & ~single[::set_size]
+        slices = np.zeros((len(knots), 2, SIDE, SIDE), np.uint8)
+        used = np.where(np.c_[np.ones(count, bool), blended], chosen, -1).repeat(set_size, axis=0)
+        for index in np.unique(used[used >= 0]):
+            slices[used == index] = self.volumes[index].slice_bent(knots[used == index], KNOT_SPACING)
+        share = (_second_share(rng, points, radius) * blended[:, None]).reshape(-1, KNOTS, KNOTS)
+        white = self.white[chosen].repeat(set_size, axis=0)
+        return slices, np.stack([1 - share, share], axis=1) / white[..., None, None]
 
     def _bend(self, rng: np.random.Generator, points: Floats, radius: Floats) -> Floats:
         count, variety = len(points), self.variety
@@ -75,9 +82,8 @@ class Heads:
         brain = variety.brain_mm * smooth_field(rng, folded, 3, 55)
         brain[:, 0] *= np.clip(points[:, 0] / 14, -1, 1)
         brain += variety.asymmetry_mm * smooth_field(rng, points, 3, 60)
-        turn = (rotation_from_vector(rng.normal(0, variety.skull_deg, (count, 3)) * (0.7, 1, 0.8)) - np.eye(3)).astype(
-            float32
-        )
+        turn_deg = rng.normal(0, variety.skull_deg, (count, 3)) * (0.7, 1, 0.8)
+        turn = (rotation_from_vector(turn_deg) - np.eye(3)).astype(float32)
         skull = variety.skull_mm * smooth_field(rng, points, 3, 90) + turn @ points
         skull += rng.normal(0, variety.skull_mm, (count, 3, 1)).astype(float32) * float32([[0.3], [0.6], [1]])
         stretch = rng.normal(0, variety.stretch, (count, 3, 1)).astype(float32)
@@ -106,9 +112,8 @@ def skull_radius(points: Floats) -> Floats:
 def smooth_field(rng: np.random.Generator, points: Floats, outputs: int, wavelength: float, waves: int = 6) -> Floats:
     """Random smooth functions of unit variance (N, outputs, P), at points (N, D, P)."""
     count, dimensions, _ = points.shape
-    frequency = rng.standard_normal((count, waves, dimensions), float32) * float32(
-        2 * np.pi / wavelength / dimensions**0.5
-    )
+    wavenumber = float32(2 * np.pi / wavelength / dimensions**0.5)
+    frequency = rng.standard_normal((count, waves, dimensions), float32) * wavenumber
     phase = rng.random((count, waves, 1), float32) * float32(2 * np.pi)
     amplitude = rng.standard_normal((count, outputs, waves), float32) * float32((2 / waves) ** 0.5)
     return amplitude @ np.sin(frequency @ points + phase)

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +18,14 @@ from tqdm import tqdm
 from sonoguide.files import SonoguideError, StrPath, refuse_existing, unused_path, written_whole
 from sonoguide.geometry import locating_errors
 from sonoguide.imaging.datasets.reader import SliceSet
-from sonoguide.pose_model.coordinate_net import CoordinateNet
 from sonoguide.pose_model.labelled_pictures import LabelledPicture
 from sonoguide.pose_model.model import SHIPPED_WEIGHTS, PoseModel, torch_device
 from sonoguide.pose_model.network import Batch, PoseNetwork, fastest_dtype
-from sonoguide.pose_model.storage import read_network, write_network
+from sonoguide.pose_model.storage import NETWORKS, read_network, write_network
 from sonoguide.pose_model.training.batches import BatchMaker
 from sonoguide.pose_model.training.checkpoint import restore_checkpoint, save_checkpoint
 from sonoguide.pose_model.training.heads import Variety
-from sonoguide.pose_model.training.optimiser import muon_and_adam
+from sonoguide.pose_model.training.optimiser import optimisers_for
 from sonoguide.pose_model.training.pictures import PlacedPictures
 from sonoguide.pose_model.training.settings import PoseTraining
 from sonoguide.scans.scan import Scan
@@ -57,9 +56,14 @@ def train_pose(
     refuse_existing(out)
     if not (scans or datasets or settings.phantoms):
         raise SonoguideError("there is nothing to train on; name a scan or allow phantoms")
+    if NETWORKS[settings.network].training_set_sizes and (pictures or datasets):
+        raise SonoguideError(
+            f"{settings.network} learns from sets of slices of one head; give it only scans or phantoms"
+        )
     pictures = [picture for picture in pictures if picture.group != settings.leave_out_group]
     names = [scan.name for scan in scans] + [str(name) for data in datasets for name in np.unique(data.labels["scan"])]
     recipe = asdict(settings) | {
+        "start_from": settings.start_from and Path(settings.start_from).name,
         "scans": names,
         "picture_folders": sorted({picture.collection for picture in pictures}),
     }
@@ -67,13 +71,18 @@ def train_pose(
     with _process_group(device) as (rank, on):
         network, earlier = _first_network(settings)
         network.to(on, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        optimisers = muon_and_adam(network, settings.rate)
+        optimisers = optimisers_for(network, settings.rate or network.usual_rate)
         progress: dict[str, Any] = {"step": 0, "curve": []}
         if checkpoint.exists():
             progress = restore_checkpoint(checkpoint, network, optimisers, recipe)
         forward = nn.parallel.DistributedDataParallel(network) if distributed.is_initialized() else network
         maker = BatchMaker(
-            scans, _phantoms(settings.phantoms, quiet=rank > 0), settings.phantom_share, Variety(), datasets
+            scans,
+            _phantoms(settings.phantoms, quiet=rank > 0),
+            settings.phantom_share,
+            Variety(),
+            datasets,
+            settings.sampling,
         )
         placing_steps = [round(share * settings.steps) for share in _PICTURES_PLACED_AT]
         first, dtype, saved_at = progress["step"], fastest_dtype(on), -np.inf
@@ -88,7 +97,7 @@ def train_pose(
                 maker.pictures = PlacedPictures(pictures, PoseModel(copy.deepcopy(network), device=str(on)))
             decay = min(1, (1 - step / settings.steps) / _DECAY_SHARE)
             maker.vigour = _LAST_VIGOUR + (1 - _LAST_VIGOUR) * decay
-            batch = maker.batch(np.random.default_rng([settings.seed, rank, step]), settings.batch)
+            batch = _next_batch(maker, network, np.random.default_rng([settings.seed, rank, step]), settings.batch)
             with torch.autocast(on.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
                 outputs = forward(torch.from_numpy(batch.images).to(on))
             loss = network.loss(outputs, batch)
@@ -129,17 +138,27 @@ def _first_network(settings: PoseTraining) -> tuple[PoseNetwork, list[dict[str, 
     """The network to start from, and the runs that made it."""
     if settings.start_from is not None:
         network, about = read_network(SHIPPED_WEIGHTS if settings.start_from == "shipped" else settings.start_from)
+        if network.name != settings.network:
+            raise SonoguideError(f"{settings.start_from} holds a {network.name} network; pass --network {network.name}")
         return network, about.get("trained", [])
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
-        return CoordinateNet(), []
+        network = NETWORKS[settings.network]()
+    network.prepare()
+    return network, []
+
+
+def _next_batch(maker: BatchMaker, network: PoseNetwork, rng: np.random.Generator, count: int) -> Batch:
+    if not network.training_set_sizes:
+        return maker.batch(rng, count)
+    network.set_size = int(rng.choice([size for size in network.training_set_sizes if count % size == 0]))
+    return maker.sets(rng, count, network.set_size)
 
 
 def _phantoms(count: int, quiet: bool) -> list[Scan]:
-    ages = tqdm(
-        np.linspace(18, 26, count) if count > 1 else [22] * count, "making phantoms", disable=quiet, leave=False
-    )
-    return [Scan.phantom(float(weeks), FIRST_TRAINING_PHANTOM + number) for number, weeks in enumerate(ages)]
+    ages = tqdm(np.linspace(18, 26, count + 2)[1:-1], "making phantoms", disable=quiet, leave=False)
+    phantoms = (Scan.phantom(float(weeks), FIRST_TRAINING_PHANTOM + number) for number, weeks in enumerate(ages))
+    return [replace(phantom, structures=None) for phantom in phantoms]
 
 
 def _figures(network: PoseNetwork, outputs: torch.Tensor, loss: torch.Tensor, batch: Batch) -> dict[str, float]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from sonoguide.pose_model.network import fastest_dtype
+from sonoguide.pose_model.network import PoseNetwork, fastest_dtype
 
 _POLYNOMIAL = (3.4445, -4.7750, 2.0315)  # pushes every singular value towards 1
 
@@ -44,7 +44,9 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     return matrix
 
 
-def muon_and_adam(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
+def optimisers_for(network: PoseNetwork, rate: float) -> list[torch.optim.Optimizer]:
+    if network.adam_only:
+        return [torch.optim.Adam(network.parameters(), rate)]
     hidden = [module.weight for module in network.modules() if isinstance(module, nn.Conv2d)]
     others = [parameter for parameter in network.parameters() if all(parameter is not weight for weight in hidden)]
     return [

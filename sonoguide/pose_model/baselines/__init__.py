@@ -1,0 +1,1 @@
+"""The two published pose models that ours is compared with."""

@@ -1,0 +1,43 @@
+"""Convolutions sized for a CPU: wide strides at once, and widths in multiples of 32."""
+
+from torch import Tensor, nn
+
+from sonoguide.pose_model.network import SIDE
+
+FINE_WIDTH = 96  # channels on an 8 x 8 grid
+COARSE_WIDTH = 128  # on a 4 x 4 grid
+
+
+def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.0) -> nn.Conv2d:
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2)
+    nn.init.normal_(layer.weight, std=gain * (2 / (inputs * kernel**2)) ** 0.5)
+    nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+    return layer
+
+
+class _Residual(nn.Module):
+    """It starts near the identity, which lets the network train with no normalisation layers."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = conv(width, width), conv(width, width, gain=0.1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.second(self.first(features).relu_()).add_(features)
+
+
+class Fold(nn.Module):
+    """4 x 4 pixels into channels, which suits the convolution kernels far better than one grey channel does."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        blocks = images.reshape(-1, SIDE // 4, 4, SIDE // 4, 4).transpose(2, 3)
+        return blocks.reshape(-1, SIDE // 4, SIDE // 4, 16).permute(0, 3, 1, 2)
+
+
+def fine_layers() -> nn.Sequential:
+    stem = conv(16, 64, 4, 2), nn.ReLU(inplace=True), conv(64, 32, 1, gain=0.7)
+    return nn.Sequential(*stem, _Residual(32), conv(32, FINE_WIDTH, 4, 2, gain=0.7), _Residual(FINE_WIDTH))
+
+
+def coarse_layers() -> nn.Sequential:
+    return nn.Sequential(conv(FINE_WIDTH, COARSE_WIDTH, 2, 2, gain=0.7), *(_Residual(COARSE_WIDTH) for _ in range(3)))
