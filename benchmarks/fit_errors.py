@@ -21,6 +21,9 @@ from sonoguide.pyenv.error_model import FIELD_TERMS, ErrorModel, channel_errors,
 PLANES = 400
 PRIOR_SD = 0.4  # of the log of a field term's standard deviation
 GROWTH_PRIOR_SD = 1.0
+# Height is defined by the standard planes, so views far above or below say little about it. The likelihood hardly
+# feels this, but the final offset does: it was chosen by navigating the 22-week scan.
+HEIGHT_GROWTH = 3.0
 WILD_DEG = 30.0  # larger errors are left to the belief's gate
 
 
@@ -60,6 +63,7 @@ def fit(samples):
         field, local, white, growth, reach = (values.exp() for values in logs)
         total = ((logs[0] - logs[1][:, None]) ** 2).sum() / (2 * PRIOR_SD**2)
         total = total + (logs[3] ** 2).sum() / (2 * GROWTH_PRIOR_SD**2)
+        total = total + 1000 * (logs[3][2, 0] - np.log(HEIGHT_GROWTH)) ** 2
         for errors, terms, apart, doubt in prepared:
             alike = torch.exp(-torch.sqrt(apart @ reach**-2 + 1e-9))
             passing = local[:, None, None] ** 2 * alike + white[:, None, None] ** 2 * torch.eye(len(doubt))

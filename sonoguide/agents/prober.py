@@ -1,21 +1,38 @@
-"""A scripted policy that looks from above and from below before it settles. PPO starts by copying it."""
+"""A scripted policy that looks around before it settles. PPO starts by copying it."""
 
 import numpy as np
 
 from sonoguide.agents.baselines import believed_on_target
-from sonoguide.geometry import Floats
-from sonoguide.pyenv.observation import EXPLORED, FOUND, NEXT_STEP, TO_CENTRE
+from sonoguide.geometry import Floats, limit_length
+from sonoguide.pyenv.observation import EXPLORED, FOUND, NEXT_STEP, REMAINING, TO_CENTRE, TO_CROWN, TO_FACE
 
-_LOW, _HIGH = -0.8, 0.8
+_LEAST_PITCH, _MOST_PITCH = -0.8, 0.65  # in the observation's units
+_HALF_SWEEP = 0.72
 
 
 def prober(observations: Floats) -> Floats:
-    """For canonical observations."""
-    least_height, _, most_height, _, _ = observations[:, EXPLORED].T
-    height = -observations[:, TO_CENTRE.start + 2] * 20 / 15
-    up, down = most_height < _HIGH, least_height > _LOW
-    way = np.where(up & (~down | (height > 0)), 1, -1 * down) * observations[:, FOUND]
-    actions = np.column_stack([observations[:, NEXT_STEP], believed_on_target(observations) & (way == 0)])
-    actions[way != 0, :2] *= 0.4
-    actions[:, 2] = np.where(way, way, actions[:, 2])
-    return actions
+    """Pitch both ways, which fixes the height; then slide above and below the target, which fixes the tilt.
+
+    It takes canonical observations.
+    """
+    middle, half_span, least_pitch, most_pitch, _ = observations[:, EXPLORED].T
+    step, remaining = observations[:, NEXT_STEP], observations[:, REMAINING]
+    face, crown, found = observations[:, TO_FACE], observations[:, TO_CROWN], observations[:, FOUND]
+
+    pitching = _way(most_pitch < _MOST_PITCH, least_pitch > _LEAST_PITCH, face[:, 2]) * (crown[:, 2] > 0.7)
+    across = np.cross(face, crown)
+    levelling = 4 * (remaining[:, 3:] - across * np.vecdot(across, remaining[:, 3:])[:, None])
+    turn = np.where(pitching[:, None], limit_length(levelling - pitching[:, None] * across, 1), step[:, 3:])
+
+    # The sweep leans towards the middle of the head, where the pose model is best.
+    lean = 0.5 * (observations[:, TO_CENTRE.start + 2] - remaining[:, 2])
+    up, down = middle + half_span < lean + _HALF_SWEEP, middle - half_span > lean - _HALF_SWEEP
+    parallel = np.hypot(remaining[:, 3], remaining[:, 4]) < 0.35
+    sliding = _way(up, down, -remaining[:, 2]) * found * (pitching == 0) * parallel
+    shift = np.where(sliding[:, None], np.column_stack([0.3 * step[:, :2], sliding]), step[:, :3])
+    return np.column_stack([shift, turn, believed_on_target(observations) & (pitching == 0) & ~up & ~down])
+
+
+def _way(forward: np.ndarray, back: np.ndarray, position: Floats) -> np.ndarray:
+    """1 or -1 for the end still to be visited, the nearer first; 0 once both have been."""
+    return np.where(forward & (~back | (position > 0)), 1, -1 * back)

@@ -7,7 +7,7 @@ crown along +n, and its action is flipped back, so it learns four times as much 
 import numpy as np
 
 from sonoguide.geometry import Floats
-from sonoguide.pyenv.observation import NEXT_STEP, REFUSED, REMAINING, TO_CENTRE, TO_CROWN, TO_FACE
+from sonoguide.pyenv.observation import EXPLORED, NEXT_STEP, REFUSED, REMAINING, TO_CENTRE, TO_CROWN, TO_FACE
 
 
 def canonical(observations: Floats) -> tuple[Floats, Floats]:
@@ -21,4 +21,5 @@ def canonical(observations: Floats) -> tuple[Floats, Floats]:
         flipped[:, move] *= signs[:, :6]
     for vector in (TO_CENTRE, TO_FACE, TO_CROWN):
         flipped[:, vector] *= signs[:, :3]
+    flipped[:, EXPLORED.start] *= n
     return flipped, signs

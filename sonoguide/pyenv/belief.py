@@ -11,7 +11,7 @@ import numpy as np
 
 from sonoguide.geometry import MAX_STEP_DEG, MAX_STEP_MM, Bools, Floats, cross_matrix, move_from_vector, twin
 from sonoguide.pyenv import kalman
-from sonoguide.pyenv.error_model import ErrorModel, PlaneFrame, channel_errors, plane_frame, shipped_error_model
+from sonoguide.pyenv.error_model import ErrorModel, channel_errors, plane_frame, shipped_error_model
 from sonoguide.pyenv.kalman import FIELD, LOCAL, SHARE, STATES, WILD_SURPRISE
 
 if TYPE_CHECKING:
@@ -61,10 +61,10 @@ class Belief:
         self.poses = np.empty((count, 2, 4, 4))
         self.means = np.empty((count, 2, STATES))
         self.covariances = np.empty((count, 2, STATES, STATES))
-        self.explored = np.empty((count, 2, 2, 3))  # the least and the most of each plane's height, pitch and roll
         self.log_odds = np.empty(count)  # for the first filter
         self.blind_frames = np.empty(count, int)  # since the head was last seen
         self.misfit = np.empty(count)  # recent frames' squared surprise, over what the error model expects
+        self._started = np.empty(count, bool)
         self._size_sums = np.empty((count, 2))
         self._upward, self._was_poor = np.empty((2, count, 2))
         self._wild_frames = np.empty((count, 2), int)
@@ -79,9 +79,8 @@ class Belief:
         variances[:SHARE], variances[SHARE] = _variances(_UNKNOWN_POSE), _SHARE_SD**2
         variances[LOCAL:FIELD], variances[FIELD:] = self.errors.local**2, self.errors.field.ravel() ** 2
         self.covariances[rows] = np.diag(variances)
-        self.explored[rows] = np.array([np.inf, -np.inf])[:, None]
         self.log_odds[rows], self._wild_frames[rows], self._was_poor[rows], self._upward[rows] = 0, 0, 0, 1
-        self.blind_frames[rows] = _BLIND_FRAMES_TO_FORGET
+        self.blind_frames[rows], self._started[rows] = _BLIND_FRAMES_TO_FORGET, False
         self._size_sums[rows], self.misfit[rows] = 1e-9, 1
 
     @property
@@ -134,7 +133,6 @@ class Belief:
         self.misfit[rows] += _MISFIT_RATE * (seen & ~afresh) * (misfit - self.misfit[rows])
         weight = usable / doubt**2
         self._size_sums[rows] = 0.99 * self._size_sums[rows] + np.stack([weight * located.size, weight], axis=1)
-        self._note_explored(rows[usable], frame, usable)
         self._weigh_twins(rows, usable * (likelihood[:, 0] - likelihood[:, 1]))
 
     def _move(self, rows: np.ndarray, moves: Floats, tracked: Bools) -> tuple[Floats, Floats, Floats]:
@@ -163,7 +161,8 @@ class Belief:
 
     def _restart(self, rows: np.ndarray, poses: Floats) -> None:
         """Start again from these poses, keeping what is known of this fetus and this hand, and a hint of the side."""
-        known = np.isfinite(self.explored[rows, 0, 0, 0])
+        known = self._started[rows]
+        self._started[rows] = True
         poses = np.where(known[:, None, None, None], _on_side_of(poses[:, None], self.poses[rows]), poses[:, None])
         self.poses[rows], self._upward[rows] = poses, np.copysign(1, poses[..., 2, 2])
         self.covariances[rows, :, :SHARE] = self.covariances[rows, :, :, :SHARE] = 0
@@ -171,18 +170,13 @@ class Belief:
         self.log_odds[rows] = np.clip(self.log_odds[rows], -1, 1)
         self._wild_frames[rows] = 0
 
-    def _note_explored(self, rows: np.ndarray, frame: PlaneFrame, where: Bools) -> None:
-        views = frame.terms[where, :, 1:]
-        self.explored[rows, :, 0] = np.minimum(self.explored[rows, :, 0], views)
-        self.explored[rows, :, 1] = np.maximum(self.explored[rows, :, 1], views)
-
     def _weigh_twins(self, rows: np.ndarray, evidence: Floats) -> None:
         """A filter that has lost outright starts again from the winner, ready for the fetus to turn over."""
         log_odds = self.log_odds[rows] + np.clip(evidence, -_MAX_EVIDENCE, _MAX_EVIDENCE)
         self.log_odds[rows] = np.clip(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS)
         decided = np.abs(log_odds) > MAX_LOG_ODDS
         rows, winner = rows[decided], (log_odds[decided] < 0).astype(int)
-        for state in (self.poses, self.means, self.covariances, self.explored, self._upward, self._wild_frames):
+        for state in (self.poses, self.means, self.covariances, self._upward, self._wild_frames):
             state[rows, 1 - winner] = state[rows, winner]
 
     def likelier(self, rows: np.ndarray) -> np.ndarray:

@@ -21,10 +21,10 @@ from sonoguide.files import SonoguideError, StrPath, written_whole
 from sonoguide.geometry import Floats, transform_points, vector_from_rotation
 
 FIELD_TERMS = 4  # constant, height, pitch, roll
+HEIGHT_UNIT_MM = 15.0
+SLOPE_UNIT = 0.5  # the sine of 30 degrees
 
 _VERSION = 1
-_HEIGHT_UNIT_MM = 15.0
-_SLOPE_UNIT = 0.5  # the sine of 30 degrees
 
 
 class PlaneFrame(NamedTuple):
@@ -44,8 +44,8 @@ def plane_frame(poses: Floats, upward: Floats | None = None) -> PlaneFrame:
     axes[..., 2] = normal
     height_mm = np.vecdot(normal, poses[..., :3, 3])
     terms = np.ones((*height_mm.shape, FIELD_TERMS))
-    terms[..., 1] = height_mm / _HEIGHT_UNIT_MM
-    terms[..., 2:] = normal[..., 1::-1] / _SLOPE_UNIT
+    terms[..., 1] = height_mm / HEIGHT_UNIT_MM
+    terms[..., 2:] = normal[..., 1::-1] / SLOPE_UNIT
     return PlaneFrame(axes, normal * height_mm[..., None], terms)
 
 
@@ -86,8 +86,8 @@ class ErrorModel:
     @property
     def reach_in_terms(self) -> Floats:
         """The local part's reach along each of a frame's terms."""
-        slope = np.radians(self.reach_deg) / _SLOPE_UNIT
-        return np.array([np.inf, self.reach_mm / _HEIGHT_UNIT_MM, slope, slope])
+        slope = np.radians(self.reach_deg) / SLOPE_UNIT
+        return np.array([np.inf, self.reach_mm / HEIGHT_UNIT_MM, slope, slope])
 
     def doubt(self, sigma_mm: Floats, sigma_deg: Floats) -> Floats:
         """The pose model's own uncertainty in each frame, against its usual one."""

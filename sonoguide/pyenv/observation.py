@@ -20,7 +20,7 @@ from sonoguide.geometry import (
     vector_from_move,
 )
 from sonoguide.pyenv.belief import MAX_LOG_ODDS, Belief, in_axes, shift_at
-from sonoguide.pyenv.error_model import ErrorModel
+from sonoguide.pyenv.error_model import HEIGHT_UNIT_MM, SLOPE_UNIT, ErrorModel
 
 if TYPE_CHECKING:
     from sonoguide.pose_model.model import Located
@@ -38,7 +38,7 @@ REFUSED = slice(18, 24)
 TO_CENTRE = slice(24, 27)
 TO_FACE = slice(27, 30)
 TO_CROWN = slice(30, 33)
-EXPLORED = slice(33, 38)
+EXPLORED = slice(33, 38)  # heights: middle and half the span; pitch: least and most; roll: the most either way
 SIDE_KNOWN, DOUBT, MISFIT, IN_VIEW, FOUND, TRACKED = range(38, 44)
 OBSERVATION_SIZE = 44
 OBSERVATION_LIMIT = 5.0
@@ -46,7 +46,8 @@ OBSERVATION_LIMIT = 5.0
 REMAINING_STEPS = 4.0  # the unit of REMAINING
 SIGMA_UNIT = np.repeat([1.0, 2.5], 3)  # half the tolerances of offset and tilt
 _CENTRE_UNIT_MM = 20.0
-_SWEEP_MM = 40.0
+_SEARCH_MM = 40.0
+_PARALLEL = np.cos(np.radians(15))  # planes this near the target's tilt count towards the heights seen
 
 
 def check_probe(probe: str) -> None:
@@ -88,13 +89,14 @@ class Observer:
         self.belief = Belief(count, errors, fetus_moves=probe == "belly")
         self._targets = np.tile(np.eye(4), (count, 1, 1))
         self._grows = np.zeros(count, bool)
-        self._swept_mm, self._sweep_to_mm = np.zeros(count), np.full(count, _SWEEP_MM)
+        self._extremes = np.zeros((count, 5))
+        self._swept_mm, self._sweep_to_mm = np.zeros(count), np.full(count, _SEARCH_MM)
 
     def reset(self, rows: np.ndarray, targets: Floats, grows: ArrayLike) -> None:
         """Start afresh. Where `grows`, a target is for a head of size 1, and follows the head's estimated size."""
         self.belief.reset(rows)
         self._targets[rows], self._grows[rows] = targets, grows
-        self._swept_mm[rows], self._sweep_to_mm[rows] = 0, _SWEEP_MM
+        self._swept_mm[rows], self._sweep_to_mm[rows], self._extremes[rows] = 0, _SEARCH_MM, 0
 
     def observe(
         self, rows: np.ndarray, located: "Located", advised: Floats, made: Floats, tracked: Bools
@@ -110,13 +112,12 @@ class Observer:
         remaining[~found, 2, 3] = self._sweep(rows, moves[:, 2], found)[~found]
         at_target = in_axes(belief.poses[rows, side, :3, :3], shift_at(twin(targets, side == 1)[:, :3, 3]))
         sigma = np.sqrt(np.vecdot(at_target @ belief.covariances[rows, side, :6, :6], at_target))
-        least, most = np.moveaxis(belief.explored[rows, side], 1, 0)
         odds, in_view = np.abs(belief.log_odds[rows]), belief.blind_frames[rows] == 0
 
         seen = np.zeros((len(rows), OBSERVATION_SIZE), np.float32)
-        seen[:, TO_CENTRE] = (poses[:, None, :3, 3] @ poses[:, :3, :3])[:, 0] / -_CENTRE_UNIT_MM
+        seen[:, TO_CENTRE] = (poses[:, None, :3, 3] @ poses[:, :3, :3])[:, 0] / (-_CENTRE_UNIT_MM * size[:, None])
         seen[:, TO_FACE], seen[:, TO_CROWN] = poses[:, 1, :3], poses[:, 2, :3]
-        seen[:, EXPLORED] = np.column_stack([least[:, :2], most[:, :2], most[:, 2] - least[:, 2]])
+        seen[:, EXPLORED] = self._explored(rows, poses, targets, remaining[:, 2, 3] / size, in_view)
         seen[:, SIDE_KNOWN] = odds / MAX_LOG_ODDS
         seen[:, DOUBT] = np.log(belief.errors.doubt(located.sigma_mm, located.sigma_deg)) * in_view
         seen[:, MISFIT] = np.sqrt(belief.misfit[rows]) - 1
@@ -129,11 +130,23 @@ class Observer:
         np.clip(seen, -OBSERVATION_LIMIT, OBSERVATION_LIMIT, out=seen)
         return seen, Estimate(poses, size, remaining, sigma, 1 / (1 + np.exp(-odds)), in_view)
 
+    def _explored(self, rows: np.ndarray, poses: Floats, targets: Floats, ahead_mm: Floats, in_view: Bools) -> Floats:
+        """Note this view, and sum up those so far. The target is `ahead_mm` along n, in a head of size 1."""
+        normals = poses[:, :3, 2]
+        alike = np.vecdot(normals, targets[:, :3, 2])
+        way = np.copysign(1, alike)
+        height = -ahead_mm * way / HEIGHT_UNIT_MM * (np.abs(alike) > _PARALLEL)
+        pitch, roll = normals[:, 1] * np.copysign(1 / SLOPE_UNIT, normals[:, 2]), np.abs(normals[:, 0]) / SLOPE_UNIT
+        view = np.stack([height, -height, pitch, -pitch, roll], axis=1) * in_view[:, None]
+        self._extremes[rows] = np.maximum(self._extremes[rows], view)
+        above, below, forward, back, rolled = self._extremes[rows].T
+        return np.stack([way * (above - below) / 2, (above + below) / 2, -back, forward, rolled], axis=1)
+
     def _sweep(self, rows: np.ndarray, along_n_mm: Floats, found: Bools) -> Floats:
         """How far along n to look for a head that is out of view: to and fro, a little further each time."""
         self._swept_mm[rows] = swept = np.where(found, 0, self._swept_mm[rows] + along_n_mm)
-        goal = np.where(found, _SWEEP_MM, self._sweep_to_mm[rows])
-        turned = np.clip(-1.25 * goal, -2 * _SWEEP_MM, 2 * _SWEEP_MM)
+        goal = np.where(found, _SEARCH_MM, self._sweep_to_mm[rows])
+        turned = np.clip(-1.25 * goal, -2 * _SEARCH_MM, 2 * _SEARCH_MM)
         self._sweep_to_mm[rows] = goal = np.where(swept / goal > 0.9, turned, goal)
         return goal - swept
 
