@@ -19,6 +19,7 @@ _COMMANDS = {
     "train pose": ("train_pose", "train a pose model"),
     "train agent": ("train_agent", "train a policy"),
     "evaluate": ("evaluate", "score a pose model"),
+    "export": ("export", "write a pose model as ONNX"),
     "unity": ("unity", "show a scan in Unity, and save the planes chosen there"),
     "haptics": ("haptics", "find, check and calibrate a haptic device"),
 }

@@ -16,10 +16,11 @@ from sonoguide.pose_model.trunk import COARSE_WIDTH, FINE_WIDTH, Fold, coarse_la
 
 _GRID = 8
 _CELL_OUTPUTS = _GRID**2 * 6
-_UNIT_MM = 16.0
+UNIT_MM = 16.0
+LOG_SPREAD_LIMITS, LOG_SIGMA_LIMITS = (-4, 6), (-3, 5)
 
 _STEPS_PX = (np.arange(_GRID) - (_GRID - 1) / 2) * (SIDE / _GRID)
-_CELLS_PX = np.stack([*np.meshgrid(_STEPS_PX, _STEPS_PX), np.zeros((_GRID, _GRID))], axis=-1).reshape(-1, 3)
+CELLS_PX = np.stack([*np.meshgrid(_STEPS_PX, _STEPS_PX), np.zeros((_GRID, _GRID))], axis=-1).reshape(-1, 3)
 
 
 class CoordinateNet(PoseNetwork):
@@ -50,23 +51,23 @@ class CoordinateNet(PoseNetwork):
     def decode(self, outputs: Tensor) -> Prediction:
         raw = outputs.numpy(force=True)
         cells = raw[:, :_CELL_OUTPUTS].reshape(len(raw), _GRID**2, 6)
-        poses, scale = fit_planes(_CELLS_PX, cells[..., :3] * _UNIT_MM, np.exp(-2 * cells[..., 3:].clip(-4, 6)))
-        log_sigma_mm, log_sigma_deg, brain_logit = raw[:, _CELL_OUTPUTS:].T.astype(np.float64)
-        return Prediction(
-            poses, scale, np.exp(log_sigma_mm.clip(-3, 5)), np.exp(log_sigma_deg.clip(-3, 5)), brain_logit
-        )
+        weights = np.exp(-2 * cells[..., 3:].clip(*LOG_SPREAD_LIMITS))
+        poses, scale = fit_planes(CELLS_PX, cells[..., :3] * UNIT_MM, weights)
+        summary = raw[:, _CELL_OUTPUTS:].T.astype(np.float64)
+        sigma_mm, sigma_deg = np.exp(summary[:2].clip(*LOG_SIGMA_LIMITS))
+        return Prediction(poses, scale, sigma_mm, sigma_deg, brain_logit=summary[2])
 
     def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
         def tensor(values: np.ndarray) -> Tensor:
             return torch.as_tensor(values, dtype=torch.float32, device=outputs.device)
 
-        true_mm = transform_points(batch.poses, _CELLS_PX * batch.scale[:, None, None])
+        true_mm = transform_points(batch.poses, CELLS_PX * batch.scale[:, None, None])
         true_mm[..., 0] = np.abs(true_mm[..., 0])
         skull_radii = np.linalg.norm((true_mm - SKULL_CENTRE_MM) / SKULL_RADII_MM, axis=-1)
         cell_weight = np.interp(skull_radii, (1.1, 1.6), (1, 0.08)) * batch.pose_weight[:, None]
         cells = outputs[:, :_CELL_OUTPUTS].view(len(outputs), -1, 6)
-        log_spread = cells[..., 3:].clamp(-4, 6)
-        laplace = (cells[..., :3] * _UNIT_MM - tensor(true_mm)).abs() * torch.exp(-log_spread) + log_spread
+        log_spread = cells[..., 3:].clamp(*LOG_SPREAD_LIMITS)
+        laplace = (cells[..., :3] * UNIT_MM - tensor(true_mm)).abs() * torch.exp(-log_spread) + log_spread
         # Plain likelihood would spend the network on images that are easy already (Seitzer et al. 2022).
         laplace = laplace * torch.exp(log_spread.detach().clamp(max=2) / 2)
         coordinates = (laplace.mean(-1) * tensor(cell_weight)).sum() / max(cell_weight.sum(), 1)

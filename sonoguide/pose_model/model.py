@@ -17,10 +17,10 @@ from sonoguide.scans.nifti import to_grey
 from sonoguide.scans.scan import MAX_IMAGE_SIDE
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("default.safetensors")
+LOST_DEG = 70.0  # what cannot be placed better than this does not count as a brain
 
 _CHUNK = 128  # images at a time, which bounds the memory and keeps it in cache
 _SMALLEST_SIDE = 16
-_LOST_DEG = 70.0  # what cannot be placed better than this does not count as a brain
 _DIRECT_MM_PER_PIXEL = (0.55, 1.05)  # at which a SIDE x SIDE image needs no crop
 
 
@@ -42,6 +42,7 @@ class PoseModel:
     def __init__(self, network: PoseNetwork, about: dict[str, Any] | None = None, device: str = "cpu") -> None:
         """Takes over `network`. `about` says how it was trained, and holds the factors that calibrate its sigmas."""
         self.about = about or {}
+        self.sigma_factors = self.about.get("sigma_mm_factor", 1), self.about.get("sigma_deg_factor", 1)
         self.device = torch_device(device)
         dtype = fastest_dtype(self.device)
         self.network = network.to(self.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -72,9 +73,9 @@ class PoseModel:
         return Located(
             poses=scaled(found.poses, size),
             size=size,
-            sigma_mm=found.sigma_mm * size * self.about.get("sigma_mm_factor", 1),
-            sigma_deg=np.minimum(found.sigma_deg * self.about.get("sigma_deg_factor", 1), 180),
-            is_brain=(found.brain_logit > 0) & (found.sigma_deg < _LOST_DEG),
+            sigma_mm=found.sigma_mm * size * self.sigma_factors[0],
+            sigma_deg=np.minimum(found.sigma_deg * self.sigma_factors[1], 180),
+            is_brain=(found.brain_logit > 0) & (found.sigma_deg < LOST_DEG),
             scale=found.scale,
         )
 

@@ -7,8 +7,9 @@ import numpy as np
 from sonoguide.geometry import Floats
 from sonoguide.scans.kernel import kernel
 
-_STEPS = 5
-_SCALE_LIMITS = (0.2, 5.0)
+CENTRES_X_MM = np.arange(-96.0, 97, 4)  # tried for the first guess
+STEPS = 5
+SCALE_LIMITS = (0.2, 5.0)
 
 
 def fit_planes(points_px: Floats, folded_mm: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -27,7 +28,7 @@ def fit_planes(points_px: Floats, folded_mm: Floats, weights: Floats) -> tuple[F
 def _fit_all(points: Floats, folded: Floats, weights: Floats, poses: Floats, scales: Floats) -> None:
     for n in range(len(folded)):
         scales[n] = _first_guess(points, folded[n], weights[n], poses[n])
-        for _ in range(_STEPS):
+        for _ in range(STEPS):
             scales[n] = _improve(points, folded[n], weights[n], poses[n], scales[n])
 
 
@@ -44,7 +45,7 @@ def _first_guess(points: Floats, folded: Floats, weights: Floats, pose: Floats) 
     scale_squared = (uu + vv) / 2 + np.hypot((uu - vv) / 2, uv) + 1e-6
     pose[0, 0], pose[0, 1] = np.copysign(np.sqrt(scale_squared - uu), -uv), np.sqrt(scale_squared - vv)
     least = 1e300
-    for centre_x in range(-96, 97, 4):
+    for centre_x in CENTRES_X_MM:
         cost = 0.0
         for p in range(len(points)):
             x = pose[0, 0] * points[p, 0] + pose[0, 1] * points[p, 1] + centre_x
@@ -53,7 +54,7 @@ def _first_guess(points: Floats, folded: Floats, weights: Floats, pose: Floats) 
             least, pose[0, 3] = cost, centre_x
     pose[3, 3] = 1
     _square_up(pose)
-    return min(max(np.sqrt(scale_squared), _SCALE_LIMITS[0]), _SCALE_LIMITS[1])
+    return min(max(np.sqrt(scale_squared), SCALE_LIMITS[0]), SCALE_LIMITS[1])
 
 
 @kernel
@@ -78,7 +79,7 @@ def _improve(points: Floats, folded: Floats, weights: Floats, pose: Floats, scal
     for axis in range(3):
         pose[axis, 3] += step[4 + axis]
     _square_up(pose)
-    return min(max(scale * (1 + step[3]), _SCALE_LIMITS[0]), _SCALE_LIMITS[1])
+    return min(max(scale * (1 + step[3]), SCALE_LIMITS[0]), SCALE_LIMITS[1])
 
 
 @kernel

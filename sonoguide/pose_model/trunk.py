@@ -3,13 +3,15 @@
 from torch import Tensor, nn
 
 from sonoguide.pose_model.network import SIDE
+from sonoguide.pose_model.winograd import SmallGridConv
 
 FINE_WIDTH = 96  # channels on an 8 x 8 grid
 COARSE_WIDTH = 128  # on a 4 x 4 grid
 
 
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.0) -> nn.Conv2d:
-    layer = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2)
+    kind = SmallGridConv if (kernel, stride) == (3, 1) else nn.Conv2d
+    layer = kind(inputs, outputs, kernel, stride, (kernel - 1) // 2)
     nn.init.normal_(layer.weight, std=gain * (2 / (inputs * kernel**2)) ** 0.5)
     nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
     return layer
