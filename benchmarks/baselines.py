@@ -69,9 +69,7 @@ def yeung_scores(model, scan, count=1024):
 
 
 def print_table(models, scan):
-    print(
-        "| Network | Images seen | Random planes, mm / ° | Near TV | Tilt, `near`, ° | Distance, mm | Angle, rad | NCC |"
-    )
+    print("| Network | Images seen | Random, mm / ° | Near TV | Tilt, `near`, ° | Distance, mm | Angle, rad | NCC |")
     print("|---" * 8 + "|")
     for name, model in models.items():
         seen = sum(run["steps"] * run["batch"] for run in model.about["trained"])

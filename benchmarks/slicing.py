@@ -21,9 +21,8 @@ def row(scan, side, batch):
         lambda: [scan.slice(part, side, pixel_mm) for part in batches], lambda: [peer(pose) for pose in poses], rounds=5
     )
     volume = " × ".join(map(str, scan.voxels.shape))
-    print(
-        f"| {volume} | {side}² | {min(batch, count)} | {count / our_s:,.0f} | {count / peer_s:,.0f} | {peer_s / our_s:.1f}× |"
-    )
+    rates = f"{count / our_s:,.0f} | {count / peer_s:,.0f} | {peer_s / our_s:.1f}×"
+    print(f"| {volume} | {side}² | {min(batch, count)} | {rates} |")
 
 
 def main():

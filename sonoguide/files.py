@@ -30,7 +30,7 @@ def unused_path(path: StrPath) -> Path:
 
 @contextmanager
 def written_whole(path: StrPath, *, replace: bool = False) -> Iterator[Path]:
-    """Yield a temporary path, of the same suffix, for a file or folder. It becomes `path` only if the block succeeds."""
+    """Yield a temporary path, of the same suffix, for a file or folder. It becomes `path` if the block succeeds."""
     path = Path(path)
     if not replace:
         refuse_existing(path)

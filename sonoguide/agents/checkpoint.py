@@ -20,7 +20,7 @@ def _parts(learner: BaseAlgorithm) -> dict[str, Any]:
 
 
 def save_checkpoint(path: Path, learner: BaseAlgorithm, about: dict[str, Any]) -> None:
-    tensors = {}
+    tensors: dict[str, torch.Tensor] = {}
     for name, part in _parts(learner).items():
         if isinstance(part, torch.optim.Optimizer):
             moments = part.state_dict()["state"].items()

@@ -68,7 +68,7 @@ class Guide:
     def reset(self) -> None:
         """Forget everything seen so far."""
         self._observer.reset(_ONE, self._target, isinstance(self.plane, str))
-        self._advised = np.zeros((1, 6))
+        self._advised: Floats = np.zeros((1, 6))
 
     def step(self, image: ArrayLike, mm_per_pixel: float | None = None, moved: ArrayLike | None = None) -> Advice:
         """Advice for a grey image (rows, cols). `moved` is the move made since the last image, if it is known.

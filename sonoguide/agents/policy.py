@@ -66,8 +66,7 @@ def open_policy(policy: Policy | StrPath | None, probe: str = "free") -> Policy:
     if callable(policy):
         return policy
     if policy is None:
-        shipped = Path(__file__).with_name(f"{probe}.safetensors")
-        return LearnedPolicy.load(shipped) if shipped.exists() else BASELINES["proportional"]
+        return LearnedPolicy.load(Path(__file__).with_name(f"{probe}.safetensors"))
     if isinstance(policy, str) and policy in BASELINES:
         return BASELINES[policy]
     if not Path(policy).is_file():

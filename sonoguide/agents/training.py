@@ -129,7 +129,7 @@ class _Record(BaseCallback):
             self._episodes.append((*ending, info["episode"]["l"], info["episode"]["r"]))
         self.bar.update(self.num_timesteps - self.bar.n)
         since = self.num_timesteps - (self._curves[-1]["steps"] if self._curves else 0)
-        if self._episodes and since >= self.bar.total / _POINTS_ON_A_CURVE:
+        if self._episodes and since >= (self.bar.total or 0) / _POINTS_ON_A_CURVE:
             point = dict(zip(_CURVES, np.mean(self._episodes, axis=0).round(4).tolist(), strict=True))
             self._curves.append({"steps": self.num_timesteps} | point)
             self._episodes.clear()

@@ -54,7 +54,8 @@ def run(args: argparse.Namespace) -> None:
             report = run_haptic_episodes(haptics, scans, episodes=args.episodes or 5, source=source, **shared)
             print(json.dumps(report) if args.json else describe(report))
             return
-        task = {"hand": args.hand or "exact", "tracker": not args.no_tracker, "start": args.start or "wide"}
+        task: dict[str, Any] = {"hand": args.hand or "exact", "tracker": not args.no_tracker}
+        task["start"] = args.start or "wide"
         outcomes = run_episodes(episodes=args.episodes or 200, scans=scans, source=source, **shared, **task)
     played = sorted(set(outcomes.scan_index))
     by_scan = [{"scan": scans[index].name} | outcomes.summary(outcomes.scan_index == index) for index in played]

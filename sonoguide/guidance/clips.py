@@ -83,7 +83,7 @@ def _on_one_path(window: list[Placement]) -> list[Placement]:
     return joined
 
 
-def _fit_lines(steps: Floats, points: Floats, spreads_mm: Floats) -> tuple[Floats, Floats, Floats]:
+def _fit_lines(steps: np.ndarray, points: Floats, spreads_mm: Floats) -> tuple[Floats, Floats, Floats]:
     """Robust lines through points (N, K, 9), whose spreads are NaN where they are missing.
 
     Returns each line at step 0, the weights that it gave the points, and its median residual in spreads.

@@ -68,6 +68,9 @@ class LiveGuide:
     follows the words (`by_words`), one motion at a time, or the whole move, as it does on a haptic device.
     """
 
+    _last: Update
+    _seen_at_s: float
+
     def __init__(
         self, model: PoseModel, plane: str = "tv", policy: Policy | StrPath | None = None, *, by_words: bool = True
     ) -> None:

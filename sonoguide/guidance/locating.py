@@ -81,6 +81,7 @@ def _files(names: Iterable[StrPath], on_fault: Report) -> Iterator[Path]:
 def _locate_alike(reads: Iterator[_Read], model: PoseModel | HeadFollower) -> Iterator[Placement]:
     while batch := list(islice(reads, _BATCH)):
         found = model.locate(np.array([read.frame.pixels for read in batch]), batch[0].frame.mm_per_pixel)
+        assert found.scale is not None
         numbers = np.column_stack([found.size, found.scale, found.sigma_mm, found.sigma_deg]).tolist()
         for read, is_brain, pose, row in zip(batch, found.is_brain, found.poses, numbers, strict=True):
             yield Placement(read.file, read.number, read.frame, bool(is_brain), pose, *row)

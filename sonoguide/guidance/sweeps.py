@@ -74,8 +74,8 @@ class SweepFigure:
     def draw(self) -> Image.Image:
         if not self._rows:
             raise SonoguideError("no frame shows a brain, so there is nothing to draw")
-        panels = [panel for placed in self._rows for panel in self._panels(placed)]
-        sheet = contact_sheet(*zip(*panels, strict=True), columns=6)
+        pictures, captions = zip(*(panel for placed in self._rows for panel in self._panels(placed)), strict=True)
+        sheet = contact_sheet(pictures, captions, columns=6)
         head = draw_planes_in_head(np.array(self._planes), target=standard_plane("tv"), pixels=3 * _PANEL_PIXELS)
         figure = Image.new("RGB", (len(head) + sheet.width, max(len(head), sheet.height)), sheet.getpixel((0, 0)))
         figure.paste(Image.fromarray(head))

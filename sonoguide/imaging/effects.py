@@ -139,9 +139,9 @@ def _render(
                 blurred[ray] = (carried[ray - 1] + carried[ray] + carried[ray + 1]) * float32(1 / 3)
             if below_apex_mm > radius_mm:
                 for ray in range(_RAYS):
-                    col = int32(across[ray] * half_width_px + float32(cols / 2))
+                    at = int32(across[ray] * half_width_px + float32(cols / 2))
                     bone = (
-                        (echo[col] - float32(_BONE_LEVEL)) * float32(1 / (1 - _BONE_LEVEL)) if 0 <= col < cols else zero
+                        (echo[at] - float32(_BONE_LEVEL)) * float32(1 / (1 - _BONE_LEVEL)) if 0 <= at < cols else zero
                     )
                     carried[ray] *= one - opacity * min(max(bone, zero), one)
             middle = float32((_RAYS - 1) / 2)

@@ -32,7 +32,7 @@ def sample_poses(name: str, count: int, seed: int | np.random.Generator | None =
             rng.uniform((-10, -10, 0), (10, 10, 180), (count, 3)).T[..., None] * np.eye(3)[:, None]
         )
         rotation = tv @ rotation_from_vector(about_u) @ rotation_from_vector(about_v) @ rotation_from_vector(about_n)
-        centre = rng.uniform(-1, 1, (count, 3)) * (1, 1, _REACH_MM)
+        centre: Floats = rng.uniform(-1, 1, (count, 3)) * (1, 1, _REACH_MM)
     elif name == "sphere":
         rotation = Rotation.from_quat(rng.normal(size=(count, 4))).as_matrix()
         centre = rotation[:, :, 2] * rng.uniform(-_REACH_MM, _REACH_MM, (count, 1))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def evaluate(
     result: dict[str, Any] = {"version": 1, "slices": [], "pictures": {}}
     trials = []
     for pose_range in ranges:
-        rows = []
+        rows: list[dict[str, Any]] = []
         for scan in scans:
             model = min(models, key=lambda model: _has_met_scan(model, scan))
             trials.append(try_slices(model, scan, pose_range, count, seed))
@@ -81,7 +82,7 @@ def evaluate(
                 | trials[-1].figures()
             )
         if len(rows) > 1:
-            means = {name: float(np.mean([row[name] for row in rows])) for name in trials[-1].figures()}
+            means = {name: fmean(row[name] for row in rows) for name in trials[-1].figures()}
             rows.append(
                 {"range": pose_range, "scan": "mean", "trained_on": any(row["trained_on"] for row in rows)} | means
             )

@@ -54,7 +54,7 @@ def export_onnx(model: PoseModel, path: StrPath) -> None:
 class _Locator(nn.Module):
     def __init__(self, model: PoseModel) -> None:
         super().__init__()
-        self.network = copy.deepcopy(model.network).to("cpu", torch.float32, memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+        self.network = copy.deepcopy(model.network).to("cpu", torch.float32, memory_format=torch.contiguous_format)
         self.factors = model.sigma_factors
         self.points = nn.Buffer(torch.tensor(CELLS_PX[:, :2], dtype=torch.float32))
 

@@ -100,7 +100,7 @@ class _Canvas:
         low, high = patches[:, :2].min(axis=0) * zoom, (patches[:, :2] + patches[:, 2:4]).max(axis=0) * zoom
         return (low + high - whole) / 2, high - low
 
-    def crop(self, centre_px: Floats, side_px: float) -> Pixels:
+    def crop(self, centre_px: Floats, side_px: Floats) -> Pixels:
         step_px = side_px / SIDE
         fine_enough = [level for level in self.levels if max(self.shape) / max(level.shape) <= 1.15 * step_px]
         level = fine_enough[-1] if fine_enough else self.levels[0]

@@ -1,7 +1,5 @@
 """The batched simulation behind every form of both environments."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from sonoguide.files import SonoguideError
@@ -48,8 +46,7 @@ class Episodes:
         self.task, self.on_belly, self.every = task, probe == "belly", np.arange(count)
         self.rng = np.random.default_rng()
         self._observer = Observer(count, probe, task.errors)
-        several = isinstance(task.scans, Sequence) and not isinstance(task.scans, str)
-        self.scans = [open_scan(name) for name in (task.scans if several else [task.scans or "phantom"])]  # type: ignore[union-attr, list-item]
+        self.scans = [open_scan(name) for name in task.scan_names]
         if not self.scans:
             raise SonoguideError("the list of scans is empty; leave it out to use the phantom")
         self._list_targets()

@@ -75,7 +75,7 @@ class ErrorModel:
         stored = json.loads(Path(path).read_bytes())
         if stored.pop("version", None) != _VERSION:
             raise SonoguideError(f"{path} is not an error model of version {_VERSION}")
-        return cls(**{name: np.array(value) if isinstance(value, list) else value for name, value in stored.items()})
+        return cls(**stored | {name: np.array(value) for name, value in stored.items() if isinstance(value, list)})
 
     def save(self, path: StrPath, *, replace: bool = False) -> None:
         stored = {"version": _VERSION} | {f.name: np.round(getattr(self, f.name), 3).tolist() for f in fields(self)}

@@ -51,7 +51,7 @@ def continuous_actions(episodes: Episodes, actions: ArrayLike) -> Floats:
 def observed(episodes: Episodes, rows: np.ndarray | int) -> Any:
     """A copy of the observations of these rows, or of one row."""
     wanted = episodes.task.observation
-    parts = {"belief": episodes.observations, "image": episodes.images[..., None]}
+    parts: dict[str, np.ndarray] = {"belief": episodes.observations, "image": episodes.images[..., None]}
     if wanted == "both":
         return {name: part.take(rows, axis=0) for name, part in parts.items()}
     return parts[wanted].take(rows, axis=0)

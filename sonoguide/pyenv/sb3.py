@@ -22,7 +22,7 @@ class BatchedVecEnv(VecEnv):
 
     def __init__(self, env_id: str, num_envs: int, render_mode: str | None = None, **options: Any) -> None:
         self.render_mode, self.metadata = forms.checked_render_mode(render_mode), forms.SingleEnv.metadata
-        probe = load_env_creator(str(gymnasium.spec(env_id).entry_point)).probe  # type: ignore[attr-defined]
+        probe = load_env_creator(str(gymnasium.spec(env_id).entry_point)).probe  # type: ignore[union-attr]
         self.episodes = Episodes(num_envs, probe, Task(**options))
         self._returns = np.zeros(num_envs)
         super().__init__(num_envs, *forms.make_spaces(self.episodes.task))

@@ -95,6 +95,12 @@ class Task:
         return isinstance(self.model, str) and self.model == "simulated"
 
     @property
+    def scan_names(self) -> list[Scan | StrPath]:
+        if isinstance(self.scans, Sequence) and not isinstance(self.scans, str):
+            return list(self.scans)
+        return [self.scans or "phantom"]
+
+    @property
     def starts(self) -> list[str]:
         return [self.start] if isinstance(self.start, str) else list(self.start)
 

@@ -52,8 +52,7 @@ class PackedVolume:
         return images
 
 
-@intrinsic
-def _read_eight_bytes(typing_context: Any, array: Any, offset: Any) -> Any:
+def _unaligned_load(typing_context: Any, array: Any, offset: Any) -> Any:
     """An unaligned load, which numba's arrays cannot express."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -62,6 +61,9 @@ def _read_eight_bytes(typing_context: Any, array: Any, offset: Any) -> Any:
         return builder.load(address, align=1)
 
     return types.uint64(array, types.uint64), generate
+
+
+_read_eight_bytes: Any = intrinsic(_unaligned_load)
 
 
 @kernel

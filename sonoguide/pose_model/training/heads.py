@@ -85,7 +85,7 @@ class Heads:
         turn_deg = rng.normal(0, variety.skull_deg, (count, 3)) * (0.7, 1, 0.8)
         turn = (rotation_from_vector(turn_deg) - np.eye(3)).astype(float32)
         skull = variety.skull_mm * smooth_field(rng, points, 3, 90) + turn @ points
-        skull += rng.normal(0, variety.skull_mm, (count, 3, 1)).astype(float32) * float32([[0.3], [0.6], [1]])
+        skull += (rng.normal(0, variety.skull_mm, (count, 3, 1)) * [[0.3], [0.6], [1]]).astype(float32)
         stretch = rng.normal(0, variety.stretch, (count, 3, 1)).astype(float32)
         stretch -= stretch.mean(axis=1, keepdims=True)
         outwards = ramp(radius, 0.6, 0.95)[:, None]

@@ -15,7 +15,9 @@ from sonoguide.imaging.pose_ranges import sample_poses
 from sonoguide.pose_model.network import SIDE, USUAL_SCALE
 from sonoguide.pose_model.search import towards_head_mm
 
-_RANGE_SHARES = {"near": 0.16, "wide": 0.27, "standard": 0.1, "axial": 0.14, "sphere": 0.33}
+_RANGE_SHARES = {"near": 0.2, "wide": 0.25, "standard": 0.12, "axial": 0.14, "sphere": 0.29}
+# The ranges crowd towards TV. A network that learned that would call every nearby plane TV, and stop guides short.
+_SCATTER = np.array([0, 0, 3.5, 7, 7, 0])
 _FAR_SHARE = 0.11  # moved well off the head's middle, or off the head
 _OVERVIEW_SHARE = 0.08  # small heads anywhere in the picture, as the search sees them
 
@@ -46,10 +48,8 @@ def draw_views(rng: np.random.Generator, count: int, sampling: str) -> tuple[Flo
     if sampling == "mixed":
         poses, scale = _mixed_views(rng, count)
     else:
-        poses, scale = (
-            {"di-vece": mixed_poses, "yeung": fibonacci_poses}[sampling](count, rng),
-            np.full(count, USUAL_SCALE),
-        )
+        poses = mixed_poses(count, rng) if sampling == "di-vece" else fibonacci_poses(count, rng)
+        scale = np.full(count, USUAL_SCALE)
     return facing_other_way(poses, rng.random(count) < 0.5), scale
 
 
@@ -58,11 +58,11 @@ def _mixed_views(rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
     for name, share in zip(_RANGE_SHARES, rng.multinomial(count, list(_RANGE_SHARES.values())), strict=True):
         if name == "standard":
             planes = np.array([standard_plane("tt"), standard_plane("tc")])[rng.integers(2, size=share)]
-            parts.append(planes @ move_from_vector(rng.normal(0, (2, 2, 2.5, 6, 6, 10), (share, 6))))
+            parts.append(planes @ move_from_vector(rng.normal(0, (2, 2, 0, 0, 5, 10), (share, 6))))
         else:
             parts.append(sample_poses(name, share, rng))
     scale, shift_mm = scales_and_shifts(rng, count, _OVERVIEW_SHARE)
-    moves = np.zeros((count, 6))
+    moves = rng.normal(0, _SCATTER, (count, 6))
     moves[:, :2] = shift_mm
     far = rng.random(count) < _FAR_SHARE
     moves[far, :3] += rng.uniform(-1, 1, (far.sum(), 3)) * (45, 35, 45) * rng.uniform(0.5, 1.5, (far.sum(), 1))
