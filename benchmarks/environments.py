@@ -49,6 +49,8 @@ def main():
         "vtkImageReslice and ResNet-18, one image at a time": usual_stack(scan),
         "FindPlane, 256, Gymnasium": batch(gymnasium.make_vec(FREE, 256, scans=scan)),
         "FindPlane, 256, Stable-Baselines3": batch(BatchedVecEnv(FREE, 256, scans=scan)),
+        "FindPlane, 16, Gymnasium": batch(gymnasium.make_vec(FREE, 16, scans=scan)),
+        "FindPlane, 1,024, Gymnasium": batch(gymnasium.make_vec(FREE, 1024, scans=scan)),
         "ScanBelly, 256, Gymnasium": batch(gymnasium.make_vec(BELLY, 256, scans=scan)),
         "ScanBelly, 256, Stable-Baselines3": batch(BatchedVecEnv(BELLY, 256, scans=scan)),
         "FindPlane, one": single(gymnasium.make(FREE, scans=scan)),
@@ -57,7 +59,7 @@ def main():
         "FindPlane, 256, simulated errors (no images)": batch(BatchedVecEnv(FREE, 256, scans=scan, model="simulated")),
     }
     jobs, counts = zip(*cases.values(), strict=True)
-    rates = counts / median_seconds(*jobs, rounds=25)
+    rates = counts / median_seconds(*jobs, rounds=9)
     print("| Case | Steps a second | Times the usual stack |\n|---|---|---|")
     for name, steps in zip(cases, rates, strict=True):
         print(f"| {name} | {steps:,.0f} | {steps / rates[0]:.1f} |")

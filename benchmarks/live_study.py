@@ -40,7 +40,7 @@ from sonoguide.imaging.pose_ranges import sample_poses
 from sonoguide.pose_model.model import PoseModel
 from sonoguide.scans.scan import Scan
 
-LIMIT_S = 60.0
+LIMIT_S = 120.0  # as in the trainer's study
 
 _TINTS = ((1, 1, 1), (1, 1, 1), (1, 0.85, 0.6))
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from sonoguide.agents.baselines import proportional
 from sonoguide.agents.guide import Advice, Guide
-from sonoguide.agents.policy import Policy
+from sonoguide.agents.policy import Policy, open_policy
 from sonoguide.files import StrPath
 from sonoguide.geometry import Floats, invert
 from sonoguide.guidance.coach import Coach
@@ -66,21 +67,27 @@ class LiveGuide:
 
     With no tracker, the fetus's side is told from how the picture answers the advice. So it matters whether the hand
     follows the words (`by_words`), one motion at a time, or the whole move, as it does on a haptic device.
+
+    Looking past the plane pays only when the moves are measured. So unless a `policy` is given, the shipped one leads
+    a tracked probe, and any other is led straight to the plane.
     """
 
     _last: Update
     _seen_at_s: float
+    _has_tracker: bool
 
     def __init__(
         self, model: PoseModel, plane: str = "tv", policy: Policy | StrPath | None = None, *, by_words: bool = True
     ) -> None:
-        self._model, self._policy, self._by_words = model, policy, by_words
+        self._model, self._by_words = model, by_words
+        self._tracked_policy = open_policy(policy, "belly")
+        self._untracked_policy = proportional if policy is None else self._tracked_policy
         self.restart(plane)
 
     def restart(self, plane: str) -> None:
         """Forget everything, and aim for this plane."""
         self.plane = plane
-        self._guide = Guide(plane, "belly", self._model, self._policy)
+        self._guide = Guide(plane, "belly", self._model, self._act)
         self._freeze = FreezeWatch()
         self._forget()
 
@@ -103,6 +110,7 @@ class LiveGuide:
         found = self._follower.locate(frame.pixels[None], frame.mm_per_pixel)
         found = replace(found, is_brain=found.is_brain & (found.sigma_deg < _PLACEABLE_DEG))
         moved = self._moved(frame)
+        self._has_tracker |= moved is not None
         advice = self._guide.step_located(found, moved, self._coach.assumed_move(now_s) if self._by_words else None)
         assert found.scale is not None
         face_mm = float(np.clip(_FACE_SHARE * len(frame.pixels) * found.scale[0] * found.size[0], *_FACE_RANGE_MM))
@@ -112,7 +120,11 @@ class LiveGuide:
             self._last = Update(State.NO_BRAIN, frame)
         return self._last
 
+    def _act(self, observations: Floats) -> Floats:
+        return (self._tracked_policy if self._has_tracker else self._untracked_policy)(observations)
+
     def _forget(self) -> None:
+        self._has_tracker = False
         self._guide.reset()
         self._follower = HeadFollower(self._model)
         self._coach = Coach()

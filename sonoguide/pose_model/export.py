@@ -39,6 +39,7 @@ def export_onnx(model: PoseModel, path: StrPath) -> None:
             output_names=OUTPUTS,
             dynamic_shapes=({0: torch.export.Dim("N")},),
             opset_version=_OPSET,
+            optimize=False,  # it takes longer than all the rest, and runtimes do it again
             verbose=False,
         )
     assert program is not None
@@ -55,7 +56,6 @@ class _Locator(nn.Module):
     def __init__(self, model: PoseModel) -> None:
         super().__init__()
         self.network = copy.deepcopy(model.network).to("cpu", torch.float32, memory_format=torch.contiguous_format)
-        self.factors = model.sigma_factors
         self.points = nn.Buffer(torch.tensor(CELLS_PX[:, :2], dtype=torch.float32))
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
@@ -65,7 +65,7 @@ class _Locator(nn.Module):
         poses, scale = _fit_planes(self.points, cells[..., :3] * UNIT_MM, weights)
         sigma_mm, sigma_deg = outputs[:, -3:-1].clamp(*LOG_SIGMA_LIMITS).exp().unbind(1)
         is_brain = (outputs[:, -1] > 0) & (sigma_deg < LOST_DEG)
-        return poses, scale, sigma_mm * self.factors[0], (sigma_deg * self.factors[1]).clamp(max=180), is_brain
+        return poses, scale, sigma_mm, sigma_deg, is_brain
 
 
 def _fit_planes(points: Tensor, folded: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:

@@ -40,9 +40,8 @@ class PoseModel:
     """Tells from an image alone where it lies in the fetal head."""
 
     def __init__(self, network: PoseNetwork, about: dict[str, Any] | None = None, device: str = "cpu") -> None:
-        """Takes over `network`. `about` says how it was trained, and holds the factors that calibrate its sigmas."""
+        """Takes over `network`. `about` says how it was trained."""
         self.about = about or {}
-        self.sigma_factors = self.about.get("sigma_mm_factor", 1), self.about.get("sigma_deg_factor", 1)
         self.device = torch_device(device)
         dtype = fastest_dtype(self.device)
         self.network = network.to(self.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -73,8 +72,8 @@ class PoseModel:
         return Located(
             poses=scaled(found.poses, size),
             size=size,
-            sigma_mm=found.sigma_mm * size * self.sigma_factors[0],
-            sigma_deg=np.minimum(found.sigma_deg * self.sigma_factors[1], 180),
+            sigma_mm=found.sigma_mm * size,
+            sigma_deg=found.sigma_deg,
             is_brain=(found.brain_logit > 0) & (found.sigma_deg < LOST_DEG),
             scale=found.scale,
         )

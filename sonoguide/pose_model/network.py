@@ -34,7 +34,7 @@ class Prediction(NamedTuple):
 
     poses: Floats
     scale: Floats
-    sigma_mm: Floats  # before calibration
+    sigma_mm: Floats
     sigma_deg: Floats
     brain_logit: Floats
 

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load_file
 
 import sonoguide as sg
@@ -15,6 +16,7 @@ from sonoguide.pose_model.training import loop
 from sonoguide.pose_model.training.batches import BatchMaker
 from sonoguide.pose_model.training.heads import Heads, Variety, knot_points
 from sonoguide.pose_model.training.settings import PoseTraining
+from sonoguide.pose_model.training.volumes import DeviceVolumes, HostVolumes
 
 
 def test_an_unbent_head_shows_the_labelled_pose_or_its_twin(phantom):
@@ -27,6 +29,14 @@ def test_an_unbent_head_shows_the_labelled_pose_or_its_twin(phantom):
     differences = np.abs(either - layers[:, 0]).mean(axis=(2, 3))
     assert differences.min(axis=0).max() < 0.5
     assert set(differences.argmin(axis=0)) == {0, 1}
+
+
+def test_the_slicer_for_gpus_agrees_with_the_kernel():
+    rng = np.random.default_rng(0)
+    volumes = [rng.integers(0, 256, shape, np.uint8) for shape in ((9, 14, 20), (17, 6, 11))]
+    which, knots = np.array([1, 0, 0, 1]), rng.uniform(-3, 22, (4, 3, 5, 5))
+    host, device = HostVolumes(volumes), DeviceVolumes(volumes, torch.device("cpu"))
+    assert np.abs(host.slice_bent(which, knots, 8).astype(int) - device.slice_bent(which, knots, 8)).max() <= 1
 
 
 def test_a_network_learns_from_nothing(tmp_path, phantom):

@@ -4,12 +4,9 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+import torch
 
-from sonoguide.geometry import (
-    Floats,
-    Pixels,
-    scaled,
-)
+from sonoguide.geometry import Floats, Pixels, scaled
 from sonoguide.imaging.datasets.masks import yeung_masks
 from sonoguide.imaging.datasets.reader import SliceSet
 from sonoguide.imaging.effects import Beam, apply_beam
@@ -41,11 +38,12 @@ class BatchMaker:
         variety: Variety,
         stored: Sequence[SliceSet] = (),
         sampling: str = "mixed",
+        device: torch.device | None = None,
     ) -> None:
         self.sampling = sampling
         self.stored, self.stored_share = stored, (_STORED_SHARE if real or phantoms else 1.0) * bool(stored)
         chances = [(1 - phantom_share) / len(real) for _ in real] + [phantom_share / len(phantoms) for _ in phantoms]
-        self.heads = Heads([*real, *phantoms], np.array(chances), variety) if chances else None
+        self.heads = Heads([*real, *phantoms], np.array(chances), variety, device) if chances else None
         self.scanner = variety.scanner
         self.vigour = 1.0  # scales the bending and the changes of scanner
         self.pictures: PlacedPictures | None = None

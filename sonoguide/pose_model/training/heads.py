@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from numpy import float32
 
 from sonoguide.geometry import SKULL_CENTRE_MM, SKULL_RADII_MM, Bools, Floats, Pixels, rotation_from_vector
 from sonoguide.pose_model.network import SIDE
-from sonoguide.scans.kernel import PackedVolume
+from sonoguide.pose_model.training.volumes import volumes_on
 from sonoguide.scans.scan import Scan
 
 KNOT_SPACING = 8
@@ -38,11 +39,13 @@ class Variety:
 
 
 class Heads:
-    def __init__(self, scans: Sequence[Scan], chances: Floats, variety: Variety) -> None:
+    def __init__(
+        self, scans: Sequence[Scan], chances: Floats, variety: Variety, device: torch.device | None = None
+    ) -> None:
         self.chances, self.variety = chances / chances.sum(), variety
         self.white = np.array([scan.white for scan in scans], float32)
         # Sampling repeats the edge voxels, so give each volume a black edge.
-        self.volumes = [PackedVolume(np.pad(scan.voxels, 1)) for scan in scans]
+        self.volumes = volumes_on(device, [np.pad(scan.voxels, 1) for scan in scans])
         maps = np.array([scan.voxel_from_head[:3] * (scan.size, scan.size, scan.size, 1) for scan in scans], float32)
         maps[..., 3] += 1
         self.voxel_from_head = maps
@@ -59,7 +62,7 @@ class Heads:
         points = points.reshape(count, set_size, 3, -1).swapaxes(1, 2).reshape(count, 3, -1)
         radius = skull_radius(points)
         bent = points + self._bend(rng, points, radius) * warp[::set_size, None, None].astype(float32)
-        chosen = rng.choice(len(self.volumes), (count, 2), p=self.chances)
+        chosen = rng.choice(len(self.chances), (count, 2), p=self.chances)
         maps = self.voxel_from_head[chosen]
         # The beam runs along +x in a scan. Mostly both layers are seen from one side, which may be either.
         side = rng.choice((-1, 1), (count, 1)) * np.where(rng.random((count, 2)) < (0, 0.2), -1, 1)
@@ -69,8 +72,7 @@ class Heads:
         blended = (rng.random(count) < self.variety.blended) & ~single[::set_size]
         slices = np.zeros((len(knots), 2, SIDE, SIDE), np.uint8)
         used = np.where(np.c_[np.ones(count, bool), blended], chosen, -1).repeat(set_size, axis=0)
-        for index in np.unique(used[used >= 0]):
-            slices[used == index] = self.volumes[index].slice_bent(knots[used == index], KNOT_SPACING)
+        slices[used >= 0] = self.volumes.slice_bent(used[used >= 0], knots[used >= 0], KNOT_SPACING)
         share = (_second_share(rng, points, radius) * blended[:, None]).reshape(-1, KNOTS, KNOTS)
         white = self.white[chosen].repeat(set_size, axis=0)
         return slices, np.stack([1 - share, share], axis=1) / white[..., None, None]

@@ -83,6 +83,7 @@ def train_pose(
             Variety(),
             datasets,
             settings.sampling,
+            on,
         )
         placing_steps = [round(share * settings.steps) for share in _PICTURES_PLACED_AT]
         first, dtype, saved_at = progress["step"], fastest_dtype(on), -np.inf
