@@ -3,7 +3,7 @@
     python -m benchmarks.fit_errors --folds runs/folds --only 22w --out sonoguide/pyenv/error_model.json
 
 Each channel is a Gaussian process over planes, fitted by maximum likelihood. A few fetuses say little about the field's
-variances, so a prior draws them towards the local part's.
+variances, so new phantoms join them, and a prior draws the variances towards the local part's.
 """
 
 import argparse
@@ -18,12 +18,14 @@ from sonoguide.imaging import belly
 from sonoguide.imaging.effects import ultrasound
 from sonoguide.pyenv.error_model import FIELD_TERMS, ErrorModel, channel_errors, plane_frame
 
-PLANES = 400
+PLANES = 300
+PHANTOM_WEEKS = (20, 24)
 PRIOR_SD = 0.4  # of the log of a field term's standard deviation
 GROWTH_PRIOR_SD = 1.0
 # Height is defined by the standard planes, so views far above or below say little about it. The likelihood hardly
 # feels this, but the final offset does: it was chosen by navigating the 22-week scan.
 HEIGHT_GROWTH = 3.0
+SHRINKING = ([2, 2, 3, 4], [1, 2, 2, 3])  # the channels and terms of the field that have a mean
 WILD_DEG = 30.0  # larger errors are left to the belief's gate
 
 
@@ -48,7 +50,9 @@ def fit(samples):
     start = np.log(np.concatenate([parts[0] for parts in samples]).std(0) / 2)
     logs = [np.tile(start[:, None], FIELD_TERMS), start, start - 0.5, np.zeros((6, 3)), np.log([10.0, 25.0])]
     logs = [torch.tensor(values, dtype=torch.float32, requires_grad=True) for values in logs]
-    guess = ErrorModel(*(values.exp().detach().numpy() for values in logs[:4]), 10, 25, *usual)
+    mean, has_mean = torch.zeros(6, FIELD_TERMS, requires_grad=True), torch.zeros(6, FIELD_TERMS)
+    has_mean[SHRINKING] = torch.tensor([3.0, 3, 10, 10])  # roughly their sizes, which speeds the fit
+    guess = ErrorModel(*(values.exp().detach().numpy() for values in logs[:4]), 10, 25, *usual, None)
     prepared = []
     for errors, terms, normals, heights_mm, *sigmas in samples:
         apart_deg = np.degrees(np.arccos(np.clip(normals @ normals.T, -1, 1)))
@@ -56,7 +60,7 @@ def fit(samples):
         prepared.append(
             [torch.tensor(it, dtype=torch.float32) for it in (errors.T, terms, apart, guess.doubt(*sigmas))]
         )
-    optimiser = torch.optim.LBFGS(logs, max_iter=50, line_search_fn="strong_wolfe")
+    optimiser = torch.optim.LBFGS([*logs, mean], max_iter=50, line_search_fn="strong_wolfe")
 
     def loss():
         optimiser.zero_grad()
@@ -69,7 +73,8 @@ def fit(samples):
             passing = local[:, None, None] ** 2 * alike + white[:, None, None] ** 2 * torch.eye(len(doubt))
             spread = doubt * torch.sqrt(1 + growth @ terms[:, 1:].T ** 2)
             covariance = (terms * field[:, None] ** 2) @ terms.T + spread[..., None] * passing * spread[:, None]
-            normal = torch.distributions.MultivariateNormal(0 * errors, covariance, validate_args=False)
+            expected = (mean * has_mean) @ terms.T
+            normal = torch.distributions.MultivariateNormal(expected, covariance, validate_args=False)
             total = total - normal.log_prob(errors).sum()
         (total := total / PLANES).backward()
         return total
@@ -77,7 +82,7 @@ def fit(samples):
     optimiser.step(loss)
     print(f"Negative log likelihood for each plane: {loss().item() / len(samples):.3f}")
     field, local, white, growth, reach = (values.exp().detach().double().numpy() for values in logs)
-    return ErrorModel(field, local, white, growth, *reach, *usual)
+    return ErrorModel(field, local, white, growth, *reach, *usual, (mean * has_mean).detach().double().numpy())
 
 
 def main():
@@ -85,7 +90,9 @@ def main():
     add_folds(parser)
     parser.add_argument("--out", required=True, help="the JSON file to write or replace")
     args, rng = parser.parse_args(), np.random.default_rng(0)
-    fit([sample(scan, model, rng) for scan, model in open_folds(args)]).save(args.out, replace=True)
+    folds = open_folds(args)
+    folds += [(sg.Scan.phantom(weeks, seed=500), folds[0][1]) for weeks in PHANTOM_WEEKS]
+    fit([sample(scan, model, rng) for scan, model in folds]).save(args.out, replace=True)
 
 
 if __name__ == "__main__":

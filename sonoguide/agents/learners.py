@@ -48,7 +48,7 @@ def make_learner(algorithm: str, envs: VecEnv, seed: int, warm: bool = False) ->
     if algorithm == "ppo":
         rate = 1.5e-4 if warm else 1e-3
         return PPO(
-            learning_rate=lambda left: rate * (0.05 + 0.95 * left),
+            learning_rate=lambda left: rate * (0.05 + 0.95 * max(left, 0)),  # the last rollout overshoots the total
             n_steps=64,
             batch_size=8 * envs.num_envs,
             n_epochs=3,

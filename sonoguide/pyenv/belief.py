@@ -74,11 +74,11 @@ class Belief:
 
     def reset(self, rows: np.ndarray) -> None:
         self.poses[rows] = np.eye(4)
-        self.means[rows] = _SHARE_MEAN * (np.arange(STATES) == SHARE)
-        variances = np.empty(STATES)
+        means, variances = np.zeros((2, STATES))
+        means[SHARE], means[FIELD:] = _SHARE_MEAN, self.errors.field_mean.ravel()
         variances[:SHARE], variances[SHARE] = _variances(_UNKNOWN_POSE), _SHARE_SD**2
         variances[LOCAL:FIELD], variances[FIELD:] = self.errors.local**2, self.errors.field.ravel() ** 2
-        self.covariances[rows] = np.diag(variances)
+        self.means[rows], self.covariances[rows] = means, np.diag(variances)
         self.log_odds[rows], self._wild_frames[rows], self._was_poor[rows], self._upward[rows] = 0, 0, 0, 1
         self.blind_frames[rows], self._started[rows] = _BLIND_FRAMES_TO_FORGET, False
         self._size_sums[rows], self.misfit[rows] = 1e-9, 1

@@ -3,7 +3,8 @@
 An error has six channels: the shift (mm) of the point of the plane nearest the head's origin, and the turn (degrees),
 each along three axes that follow the plane: across the head, along it, and the normal. It is the sum of three parts:
 
-field   one for each fetus, and linear in the plane's height, pitch and roll
+field   one for each fetus, and linear in the plane's height, pitch and roll. Its mean is not zero: the model reads
+        all three as smaller than they are
 local   smooth, and unrelated between planes that are further apart than `reach_mm` or `reach_deg`
 white   new in each frame
 """
@@ -69,6 +70,7 @@ class ErrorModel:
     reach_deg: float
     usual_sigma_mm: float
     usual_sigma_deg: float
+    field_mean: Floats  # (6, FIELD_TERMS)
 
     @classmethod
     def load(cls, path: StrPath) -> "ErrorModel":

@@ -31,7 +31,8 @@ class SimulatedLocator:
     def begin(self, rows: np.ndarray, rng: np.random.Generator) -> None:
         count = len(rows)
         self._severity[rows] = severity = rng.uniform(*_SEVERITY, count)
-        self._field[rows] = severity[:, None, None] * self._errors.field * rng.normal(size=(count, 6, FIELD_TERMS))
+        own = severity[:, None, None] * self._errors.field * rng.normal(size=(count, 6, FIELD_TERMS))
+        self._field[rows] = self._errors.field_mean + own
         waves = rng.normal(size=(count, 6 * _WAVES, FIELD_TERMS)) * 2**0.5 / self._errors.reach_in_terms
         waves[..., 0] = rng.uniform(0, 2 * np.pi, (count, 6 * _WAVES))
         self._waves[rows] = waves

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -10,13 +12,14 @@ from sonoguide.pyenv.sensors import SimulatedLocator
 BOTH = np.arange(2)
 STILL, UP = np.zeros(6), np.array([0, 0, 3.0, 0, 0, 0])
 ERRORS = shipped_error_model()
+UNSHRUNK = replace(ERRORS, field_mean=np.zeros((6, 4)))  # as the pose model of `Probes` is
 
 
 class Probes:
     """Two probes at twin poses, and a pose model that answers for one side, wrong by `error` in the head frame."""
 
     def __init__(self, tracked=True):
-        self.belief, self.tracked = Belief(2, fetus_moves=True), np.full(2, tracked)
+        self.belief, self.tracked = Belief(2, UNSHRUNK, fetus_moves=True), np.full(2, tracked)
         self.poses = twin(standard_plane("tv"), np.array([False, True]))
 
     def step(self, move=STILL, *, told=None, doubt=1.0, error=STILL, roll_deg=0.0, is_brain=True):
@@ -73,6 +76,16 @@ def test_standing_still_leaves_a_bias_in_roll_and_views_from_other_heights_remov
     for move in [UP] * 4 + [-UP] * 8 + [UP] * 4:
         probes.step(move, roll_deg=6)
     assert (tilt_deg(probes.believed, probes.poses) < 3).all()
+
+
+def test_a_roll_is_believed_to_be_larger_than_the_pose_model_reads_it():
+    probes = Probes()
+    probes.belief, probes.poses = (
+        Belief(2),
+        np.tile(standard_plane("tv") @ move_from_vector([0, 0, 0, 15, 0, 0]), (2, 1, 1)),
+    )
+    probes.step(roll_deg=-4)
+    assert (tilt_deg(probes.believed, probes.poses) < 2.5).all()
 
 
 def test_a_doubtful_frame_counts_for_less():
