@@ -20,12 +20,12 @@ from sonoguide.pyenv.error_model import FIELD_TERMS, ErrorModel, channel_errors,
 
 PLANES = 300
 PHANTOM_WEEKS = (20, 24)
-PRIOR_SD = 0.4  # of the log of a field term's standard deviation
+PRIOR_SD = 0.6  # of the log of a field term's standard deviation
 GROWTH_PRIOR_SD = 1.0
 # Height is defined by the standard planes, so views far above or below say little about it. The likelihood hardly
 # feels this, but the final offset does: it was chosen by navigating the 22-week scan.
 HEIGHT_GROWTH = 3.0
-SHRINKING = ([2, 2, 3, 4], [1, 2, 2, 3])  # the channels and terms of the field that have a mean
+SHRINKING = ([2, 3, 4], [1, 2, 3])  # the channels and terms of the field that have a mean
 WILD_DEG = 30.0  # larger errors are left to the belief's gate
 
 
@@ -51,7 +51,7 @@ def fit(samples):
     logs = [np.tile(start[:, None], FIELD_TERMS), start, start - 0.5, np.zeros((6, 3)), np.log([10.0, 25.0])]
     logs = [torch.tensor(values, dtype=torch.float32, requires_grad=True) for values in logs]
     mean, has_mean = torch.zeros(6, FIELD_TERMS, requires_grad=True), torch.zeros(6, FIELD_TERMS)
-    has_mean[SHRINKING] = torch.tensor([3.0, 3, 10, 10])  # roughly their sizes, which speeds the fit
+    has_mean[SHRINKING] = torch.tensor([3.0, 10, 10])  # roughly their sizes, which speeds the fit
     guess = ErrorModel(*(values.exp().detach().numpy() for values in logs[:4]), 10, 25, *usual, None)
     prepared = []
     for errors, terms, normals, heights_mm, *sigmas in samples:

@@ -18,6 +18,7 @@ _GRID = 8
 _CELL_OUTPUTS = _GRID**2 * 6
 UNIT_MM = 16.0
 LOG_SPREAD_LIMITS, LOG_SIGMA_LIMITS = (-4, 6), (-3, 5)
+UNSEEN_DOUBT = 1.3  # errors on a scan left out of training, over what the network learns to expect
 
 _STEPS_PX = (np.arange(_GRID) - (_GRID - 1) / 2) * (SIDE / _GRID)
 CELLS_PX = np.stack([*np.meshgrid(_STEPS_PX, _STEPS_PX), np.zeros((_GRID, _GRID))], axis=-1).reshape(-1, 3)
@@ -54,7 +55,7 @@ class CoordinateNet(PoseNetwork):
         weights = np.exp(-2 * cells[..., 3:].clip(*LOG_SPREAD_LIMITS))
         poses, scale = fit_planes(CELLS_PX, cells[..., :3] * UNIT_MM, weights)
         summary = raw[:, _CELL_OUTPUTS:].T.astype(np.float64)
-        sigma_mm, sigma_deg = np.exp(summary[:2].clip(*LOG_SIGMA_LIMITS))
+        sigma_mm, sigma_deg = UNSEEN_DOUBT * np.exp(summary[:2].clip(*LOG_SIGMA_LIMITS))
         return Prediction(poses, scale, sigma_mm, sigma_deg, brain_logit=summary[2])
 
     def loss(self, outputs: Tensor, batch: Batch) -> Tensor:

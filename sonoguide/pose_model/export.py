@@ -10,7 +10,14 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from sonoguide.files import SonoguideError, StrPath, refuse_existing, written_whole
-from sonoguide.pose_model.coordinate_net import CELLS_PX, LOG_SIGMA_LIMITS, LOG_SPREAD_LIMITS, UNIT_MM, CoordinateNet
+from sonoguide.pose_model.coordinate_net import (
+    CELLS_PX,
+    LOG_SIGMA_LIMITS,
+    LOG_SPREAD_LIMITS,
+    UNIT_MM,
+    UNSEEN_DOUBT,
+    CoordinateNet,
+)
 from sonoguide.pose_model.model import LOST_DEG, PoseModel
 from sonoguide.pose_model.network import SIDE
 from sonoguide.pose_model.plane_fit import CENTRES_X_MM, SCALE_LIMITS, STEPS
@@ -63,7 +70,7 @@ class _Locator(nn.Module):
         cells = outputs[:, :-3].reshape(-1, len(self.points), 6)
         weights = torch.exp(-2 * cells[..., 3:].clamp(*LOG_SPREAD_LIMITS))
         poses, scale = _fit_planes(self.points, cells[..., :3] * UNIT_MM, weights)
-        sigma_mm, sigma_deg = outputs[:, -3:-1].clamp(*LOG_SIGMA_LIMITS).exp().unbind(1)
+        sigma_mm, sigma_deg = (UNSEEN_DOUBT * outputs[:, -3:-1].clamp(*LOG_SIGMA_LIMITS).exp()).unbind(1)
         is_brain = (outputs[:, -1] > 0) & (sigma_deg < LOST_DEG)
         return poses, scale, sigma_mm, sigma_deg, is_brain
 

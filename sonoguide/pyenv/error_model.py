@@ -21,11 +21,13 @@ import numpy as np
 from sonoguide.files import SonoguideError, StrPath, written_whole
 from sonoguide.geometry import Floats, transform_points, vector_from_rotation
 
-FIELD_TERMS = 4  # constant, height, pitch, roll
+FIELD_TERMS = 4  # constant, height above the standard plane of that pitch, pitch, roll
 HEIGHT_UNIT_MM = 15.0
 SLOPE_UNIT = 0.5  # the sine of 30 degrees
 
 _VERSION = 1
+# The y of the normals of TC and TV, and their heights. The model reads heights best about the standard planes.
+_STANDARD_HEIGHTS = ((-0.39, 0), (-6.9, 0))
 
 
 class PlaneFrame(NamedTuple):
@@ -45,7 +47,8 @@ def plane_frame(poses: Floats, upward: Floats | None = None) -> PlaneFrame:
     axes[..., 2] = normal
     height_mm = np.vecdot(normal, poses[..., :3, 3])
     terms = np.ones((*height_mm.shape, FIELD_TERMS))
-    terms[..., 1] = height_mm / HEIGHT_UNIT_MM
+    usual_mm = np.interp(normal[..., 1], *_STANDARD_HEIGHTS)
+    terms[..., 1] = (height_mm - usual_mm) / HEIGHT_UNIT_MM
     terms[..., 2:] = normal[..., 1::-1] / SLOPE_UNIT
     return PlaneFrame(axes, normal * height_mm[..., None], terms)
 
