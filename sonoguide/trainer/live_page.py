@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from nicegui import run, ui
 
 from sonoguide.geometry import STANDARD_PLANES, standard_plane
-from sonoguide.guidance.instructions import PRESS
+from sonoguide.guidance.instructions import PRESS, Status
 from sonoguide.guidance.live import State, Update
 from sonoguide.guidance.session import STOPPED_S, LiveSession, Output
 from sonoguide.trainer.parts.head_view import HeadView
@@ -149,6 +149,9 @@ class _LivePage:
             deeper = instruction.motion.sign > 0
             words = f"Bring the head {'up' if deeper else 'down'} to the middle"
             self._panel.say(words, "Change the scanner's depth or zoom, or your pressure a little.", "height")
+        elif instruction.status is Status.ARRIVED and not update.tracked:
+            # Pictures alone often leave more tilt than a standard plane allows.
+            self._panel.say("Near the plane", "The guide can get no closer. Finish by the landmarks.", "check")
         else:
             self._panel.show(instruction)
         self._facts.text = f"±{advice.sigma_mm:.0f} mm, ±{advice.sigma_deg:.0f}°" + (", tracked" * update.tracked)
