@@ -22,7 +22,7 @@ def _setting(default: Any, meaning: str, **keywords: Any) -> Any:
 @dataclass(frozen=True)
 class PoseTraining:
     network: str = _setting("coordinates", "ours, or a published one", choices=NETWORK_NAMES)
-    steps: int = _setting(50_000, "optimiser steps")
+    steps: int = _setting(20_000, "optimiser steps")
     batch: int = _setting(128, "images a step in each process")
     rate: float | None = _setting(None, "the peak learning rate (default: what suits the network)", type=float)
     sampling: str = _setting("mixed", "of planes; yeung also masks the images", choices=SAMPLINGS)
