@@ -18,8 +18,8 @@ from sonoguide.imaging import belly
 from sonoguide.imaging.effects import ultrasound
 from sonoguide.pyenv.error_model import FIELD_TERMS, ErrorModel, channel_errors, plane_frame
 
-PLANES = 300
-PHANTOM_WEEKS = (20, 24)
+PLANES = 220
+PHANTOM_WEEKS = range(18, 27)
 PRIOR_SD = 0.6  # of the log of a field term's standard deviation
 GROWTH_PRIOR_SD = 1.0
 # Height is defined by the standard planes, so views far above or below say little about it. The likelihood hardly
@@ -45,7 +45,7 @@ def sample(scan, model, rng):
     return [part[tame] for part in (errors, frame.terms, normals, heights_mm, found.sigma_mm, found.sigma_deg)]
 
 
-def fit(samples):
+def fit(samples, weights):
     usual = [np.median(np.concatenate([parts[at] for parts in samples])) for at in (-2, -1)]
     start = np.log(np.concatenate([parts[0] for parts in samples]).std(0) / 2)
     logs = [np.tile(start[:, None], FIELD_TERMS), start, start - 0.5, np.zeros((6, 3)), np.log([10.0, 25.0])]
@@ -68,19 +68,19 @@ def fit(samples):
         total = ((logs[0] - logs[1][:, None]) ** 2).sum() / (2 * PRIOR_SD**2)
         total = total + (logs[3] ** 2).sum() / (2 * GROWTH_PRIOR_SD**2)
         total = total + 1000 * (logs[3][2, 0] - np.log(HEIGHT_GROWTH)) ** 2
-        for errors, terms, apart, doubt in prepared:
+        for weight, (errors, terms, apart, doubt) in zip(weights, prepared, strict=True):
             alike = torch.exp(-torch.sqrt(apart @ reach**-2 + 1e-9))
             passing = local[:, None, None] ** 2 * alike + white[:, None, None] ** 2 * torch.eye(len(doubt))
             spread = doubt * torch.sqrt(1 + growth @ terms[:, 1:].T ** 2)
             covariance = (terms * field[:, None] ** 2) @ terms.T + spread[..., None] * passing * spread[:, None]
             expected = (mean * has_mean) @ terms.T
             normal = torch.distributions.MultivariateNormal(expected, covariance, validate_args=False)
-            total = total - normal.log_prob(errors).sum()
+            total = total - weight * normal.log_prob(errors).sum()
         (total := total / PLANES).backward()
         return total
 
     optimiser.step(loss)
-    print(f"Negative log likelihood for each plane: {loss().item() / len(samples):.3f}")
+    print(f"Negative log likelihood for each plane: {loss().item() / sum(weights):.3f}")
     field, local, white, growth, reach = (values.exp().detach().double().numpy() for values in logs)
     return ErrorModel(field, local, white, growth, *reach, *usual, (mean * has_mean).detach().double().numpy())
 
@@ -91,8 +91,9 @@ def main():
     parser.add_argument("--out", required=True, help="the JSON file to write or replace")
     args, rng = parser.parse_args(), np.random.default_rng(0)
     folds = open_folds(args)
+    weights = [len(PHANTOM_WEEKS) / len(folds) / 2] * len(folds) + [1] * len(PHANTOM_WEEKS)  # real scans are a third
     folds += [(sg.Scan.phantom(weeks, seed=500), folds[0][1]) for weeks in PHANTOM_WEEKS]
-    fit([sample(scan, model, rng) for scan, model in folds]).save(args.out, replace=True)
+    fit([sample(scan, model, rng) for scan, model in folds], weights).save(args.out, replace=True)
 
 
 if __name__ == "__main__":

@@ -48,6 +48,10 @@ SIGMA_UNIT = np.repeat([1.0, 2.5], 3)  # half the tolerances of offset and tilt
 _CENTRE_UNIT_MM = 20.0
 _SEARCH_MM = 40.0
 _PARALLEL = np.cos(np.radians(15))  # planes this near the target's tilt count towards the heights seen
+_FAR_ENOUGH = 1.1  # looking further than this, in the units of EXPLORED, is too rare for a policy to have learned
+# A policy slows to a halt just short of having looked far enough, unless a whole step carries it past. So while its
+# moves are this small, what it has seen counts for a little more.
+_IDLE_STEP, _IDLE_GROWTH, _MOST_CREDIT = 0.25, 0.02, 1.15
 
 
 def check_probe(probe: str) -> None:
@@ -89,7 +93,7 @@ class Observer:
         self.belief = Belief(count, errors, fetus_moves=probe == "belly")
         self._targets = np.tile(np.eye(4), (count, 1, 1))
         self._grows = np.zeros(count, bool)
-        self._extremes = np.zeros((count, 5))
+        self._extremes, self._credit = np.zeros((count, 5)), np.ones(count)
         self._swept_mm, self._sweep_to_mm = np.zeros(count), np.full(count, _SEARCH_MM)
 
     def reset(self, rows: np.ndarray, targets: Floats, grows: ArrayLike) -> None:
@@ -97,6 +101,7 @@ class Observer:
         self.belief.reset(rows)
         self._targets[rows], self._grows[rows] = targets, grows
         self._swept_mm[rows], self._sweep_to_mm[rows], self._extremes[rows] = 0, _SEARCH_MM, 0
+        self._credit[rows] = 1
 
     def observe(
         self, rows: np.ndarray, located: "Located", advised: Floats, made: Floats, tracked: Bools
@@ -113,6 +118,9 @@ class Observer:
         at_target = in_axes(belief.poses[rows, side, :3, :3], shift_at(twin(targets, side == 1)[:, :3, 3]))
         sigma = np.sqrt(np.vecdot(at_target @ belief.covariances[rows, side, :6, :6], at_target))
         odds, in_view = np.abs(belief.log_odds[rows]), belief.blind_frames[rows] == 0
+
+        idle = advised.any(1) & (np.linalg.norm(advised / STEP, axis=1) < _IDLE_STEP)
+        self._credit[rows] = np.minimum(self._credit[rows] + _IDLE_GROWTH * idle, _MOST_CREDIT)
 
         seen = np.zeros((len(rows), OBSERVATION_SIZE), np.float32)
         seen[:, TO_CENTRE] = (poses[:, None, :3, 3] @ poses[:, :3, :3])[:, 0] / (-_CENTRE_UNIT_MM * size[:, None])
@@ -139,7 +147,7 @@ class Observer:
         pitch, roll = normals[:, 1] * np.copysign(1 / SLOPE_UNIT, normals[:, 2]), np.abs(normals[:, 0]) / SLOPE_UNIT
         view = np.stack([height, -height, pitch, -pitch, roll], axis=1) * in_view[:, None]
         self._extremes[rows] = np.maximum(self._extremes[rows], view)
-        above, below, forward, back, rolled = self._extremes[rows].T
+        above, below, forward, back, rolled = np.minimum(self._extremes[rows].T * self._credit[rows], _FAR_ENOUGH)
         return np.stack([way * (above - below) / 2, (above + below) / 2, -back, forward, rolled], axis=1)
 
     def _sweep(self, rows: np.ndarray, along_n_mm: Floats, found: Bools) -> Floats:
