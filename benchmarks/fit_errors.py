@@ -91,7 +91,7 @@ def main():
     parser.add_argument("--out", required=True, help="the JSON file to write or replace")
     args, rng = parser.parse_args(), np.random.default_rng(0)
     folds = open_folds(args)
-    weights = [len(PHANTOM_WEEKS) / len(folds) / 2] * len(folds) + [1] * len(PHANTOM_WEEKS)  # real scans are a third
+    weights = [2 / len(folds)] * len(folds) + [1 / len(PHANTOM_WEEKS)] * len(PHANTOM_WEEKS)  # real scans count double
     folds += [(sg.Scan.phantom(weeks, seed=500), folds[0][1]) for weeks in PHANTOM_WEEKS]
     fit([sample(scan, model, rng) for scan, model in folds], weights).save(args.out, replace=True)
 

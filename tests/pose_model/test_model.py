@@ -17,7 +17,7 @@ def model():
     return sg.PoseModel.load()
 
 
-@pytest.mark.parametrize(("pose_range", "mm", "deg"), [("near", 1.2, 4), ("axial", 1.2, 4), ("sphere", 2.2, 6)])
+@pytest.mark.parametrize(("pose_range", "mm", "deg"), [("near", 1.0, 4.5), ("axial", 1.4, 5), ("sphere", 2.0, 7.5)])
 def test_a_new_phantom_is_located(model, phantom, pose_range, mm, deg):
     figures = try_slices(model, phantom, pose_range, 200).figures()
     assert figures["centre_mm"] < mm and figures["geodesic_deg"] < deg

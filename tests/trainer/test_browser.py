@@ -94,8 +94,7 @@ def test_an_exercise_and_an_annotation_survive_a_killed_server(page, start_serve
     points, replay = page.inner_text(".score"), last_replay(folder, LEARNER)
     assert replay.attempt.score.points == int(points)
     final = plane_errors(replay.at(np.inf).pose, replay.case.target)
-    # How near depends on the weights. With an exact model the same words pass, as test_exercise.py shows.
-    assert final.distance < plane_errors(replay.case.start, replay.case.target).distance
+    assert final.distance < 1.6 < plane_errors(replay.case.start, replay.case.target).distance
 
     page.get_by_role("button", name="Try again").click()
     page.wait_for_selector(".image-view[data-frames]")  # and never finished
