@@ -13,7 +13,7 @@ serve: $(VENV)/.installed
 	$(PYTHON) -m sonoguide serve
 
 test: $(VENV)/.installed-dev
-	$(PYTHON) -m pytest --ignore=tests/pyenv/unity --numprocesses 2 --dist loadfile $(PYTEST_FLAGS)
+	OMP_NUM_THREADS=1 $(PYTHON) -m pytest --ignore=tests/pyenv/unity --numprocesses 2 --dist loadfile $(PYTEST_FLAGS)
 
 lint: $(VENV)/.installed-dev
 	$(PYTHON) -m ruff check .

@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import sonoguide as sg
 from sonoguide.agents.guide import Advice
@@ -124,6 +125,7 @@ def _row(name: str, rate_hz: float, p99_ms: float, longest_ms: float, frame_hz: 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=10.0, help="for each row")
+    torch.set_num_threads(1)  # as every command that drives a device does
     seconds, frame = parser.parse_args().seconds, workload()
     print("| Servo loop | Mean rate | 99th-percentile period | Longest | Frames a second | Servo process |")
     print("|---|---|---|---|---|---|")

@@ -49,8 +49,11 @@ def run(args: argparse.Namespace) -> None:
     shared["model"] = open_model(args.model)
     with image_source(args) as source, haptic_session(args, lever=True) as haptics:
         if haptics is not None:
+            import torch
+
             from sonoguide.guidance.haptic_episode import describe, run_haptic_episodes
 
+            torch.set_num_threads(1)  # its idle threads spin, which delays the serial port
             report = run_haptic_episodes(haptics, scans, episodes=args.episodes or 5, source=source, **shared)
             print(json.dumps(report) if args.json else describe(report))
             return

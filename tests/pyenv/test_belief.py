@@ -84,8 +84,8 @@ def test_a_roll_is_believed_to_be_larger_than_the_pose_model_reads_it():
         Belief(2),
         np.tile(standard_plane("tv") @ move_from_vector([0, 0, 0, 15, 0, 0]), (2, 1, 1)),
     )
-    probes.step(roll_deg=-4)
-    assert (tilt_deg(probes.believed, probes.poses) < 2.5).all()
+    probes.step(roll_deg=-2.5)
+    assert (tilt_deg(probes.believed, probes.poses) < 1.5).all()
 
 
 def test_a_doubtful_frame_counts_for_less():
