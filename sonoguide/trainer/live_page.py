@@ -17,7 +17,7 @@ from sonoguide.trainer.parts.theme import button, card, errors_shown, page_frame
 from sonoguide.trainer.server import listen, serve
 
 _POLL_S = 0.005
-_ARROW_MM = 42.0  # just outside the head; at the real probe it could be out of view
+_ARROW_MM = 22.0  # near the head; at the real probe it would be out of view
 _NOTICES = {
     State.NO_BRAIN: (
         "No brain in view",

@@ -119,7 +119,7 @@ export default {
     this.renderer.setClearColor(0x101720);
     this.camera = new THREE.PerspectiveCamera(30, 1, 10, 3000);
     this.camera.up.set(0, 0, 1);
-    this.camera.position.set(...(this.stage?.eye ?? [-185, 125, 85]));
+    this.camera.position.set(...(this.stage?.eye ?? [-240, 162, 110]));
     const lamp = new THREE.DirectionalLight(0xffffff, 1.9);
     lamp.position.set(-150, 250, 100);
     this.camera.add(lamp);
