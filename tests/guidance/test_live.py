@@ -15,6 +15,7 @@ from sonoguide.guidance.recording import recording
 from sonoguide.guidance.session import LiveSession
 from sonoguide.haptics.driver import DeviceFault
 from sonoguide.pose_model.model import Located
+from sonoguide.pyenv.error_model import shipped_error_model
 
 TV = standard_plane("tv")
 OFF_PLANE = TV @ move_from_vector([0, 0, 8, 0, 12, 0])
@@ -73,15 +74,16 @@ def test_a_ticking_clock_and_a_grabber_s_noise_do_not_hide_a_freeze():
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
-def test_a_tracker_tells_the_twins_apart(model, guide, mirrored):
+def test_a_tracker_tells_the_twins_apart(model, guide, mirrored, monkeypatch):
+    unshrunk = replace(shipped_error_model(), field_mean=np.zeros((6, 4)))  # as this exact model is
+    monkeypatch.setattr("sonoguide.pyenv.belief.shipped_error_model", lambda: unshrunk)
+    guide.restart(guide.plane)
     tracker_from_head = move_from_vector([100, -40, 900, 30, 70, -10])
     for step in range(30):
         model.pose = twin(OFF_PLANE, mirrored) @ move_from_vector([0, 0, 0.25 * step, 0.3 * step, 0, 0])
         update = guide.see(replace(speckle(), tracker_pose=tracker_from_head @ model.pose), step / 30)
     assert update.tracked
-    # This model is exact, and the belief expects one that reads heights as smaller.
-    np.testing.assert_allclose(update.advice.pose[:3, 3], model.pose[:3, 3], atol=2)
-    np.testing.assert_allclose(update.advice.pose[:3, :3], model.pose[:3, :3], atol=0.1)
+    np.testing.assert_allclose(update.advice.pose, model.pose, atol=0.5)
 
 
 def test_a_pose_that_never_changes_is_no_tracker(guide):
