@@ -4,18 +4,21 @@ The image is cut into 8 x 8 cells. For each, the network gives |x|, y and z, eac
 are the same for a pose and its twin, so the network never has to choose between the two.
 """
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from sonoguide.geometry import SKULL_CENTRE_MM, SKULL_RADII_MM, locating_errors, transform_points
-from sonoguide.pose_model.network import COVERAGE, SIDE, Batch, PoseNetwork, Prediction, standardise
+from sonoguide.geometry import SKULL_CENTRE_MM, SKULL_RADII_MM, locating_errors
+from sonoguide.pose_model.network import COVERAGE, SIDE, Batch, PoseNetwork, Prediction, standardise, to_device
 from sonoguide.pose_model.plane_fit import fit_planes
 from sonoguide.pose_model.trunk import COARSE_WIDTH, FINE_WIDTH, Fold, coarse_layers, conv, fine_layers
 
 _GRID = 8
 _CELL_OUTPUTS = _GRID**2 * 6
+_FITTED_IN_TRAINING = 128  # images of a batch that teach the sigmas, since planes are fitted on the CPU
 UNIT_MM = 16.0
 LOG_SPREAD_LIMITS, LOG_SIGMA_LIMITS = (-4, 6), (-3, 5)
 UNSEEN_DOUBT = 1.3  # errors on a scan left out of training, over what the network learns to expect
@@ -59,23 +62,26 @@ class CoordinateNet(PoseNetwork):
         return Prediction(poses, scale, sigma_mm, sigma_deg, brain_logit=summary[2])
 
     def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
-        def tensor(values: np.ndarray) -> Tensor:
-            return torch.as_tensor(values, dtype=torch.float32, device=outputs.device)
-
-        true_mm = transform_points(batch.poses, CELLS_PX * batch.scale[:, None, None])
-        true_mm[..., 0] = np.abs(true_mm[..., 0])
-        skull_radii = np.linalg.norm((true_mm - SKULL_CENTRE_MM) / SKULL_RADII_MM, axis=-1)
-        cell_weight = np.interp(skull_radii, (1.1, 1.6), (1, 0.08)) * batch.pose_weight[:, None]
+        tensor = partial(to_device, device=outputs.device)
+        steps_mm, centres_mm = (
+            tensor(batch.poses[:, :3, :3] * batch.scale[:, None, None]),
+            tensor(batch.poses[:, :3, 3]),
+        )
+        true_mm = tensor(CELLS_PX) @ steps_mm.mT + centres_mm[:, None]
+        true_mm[..., 0].abs_()
+        skull_radii = ((true_mm - tensor(SKULL_CENTRE_MM)) / tensor(SKULL_RADII_MM)).norm(dim=-1)
+        cell_weight = (1 - 1.84 * (skull_radii - 1.1)).clamp(0.08, 1) * tensor(batch.pose_weight[:, None])
         cells = outputs[:, :_CELL_OUTPUTS].view(len(outputs), -1, 6)
         log_spread = cells[..., 3:].clamp(*LOG_SPREAD_LIMITS)
-        laplace = (cells[..., :3] * UNIT_MM - tensor(true_mm)).abs() * torch.exp(-log_spread) + log_spread
+        laplace = (cells[..., :3] * UNIT_MM - true_mm).abs() * torch.exp(-log_spread) + log_spread
         # Plain likelihood would spend the network on images that are easy already (Seitzer et al. 2022).
         laplace = laplace * torch.exp(log_spread.detach().clamp(max=2) / 2)
-        coordinates = (laplace.mean(-1) * tensor(cell_weight)).sum() / max(cell_weight.sum(), 1)
+        coordinates = (laplace.mean(-1) * cell_weight).sum() / cell_weight.sum().clamp(min=1)
 
-        errors = locating_errors(self.decode(outputs).poses, batch.poses)
-        excess = tensor(np.log(np.stack(errors[:2], axis=1) + 0.05)) - outputs[:, _CELL_OUTPUTS:-1]
-        quantile = torch.maximum(COVERAGE * excess, (COVERAGE - 1) * excess) * tensor(batch.pose_weight[:, None])
+        some = np.s_[:: max(1, len(outputs) // _FITTED_IN_TRAINING)]
+        errors = locating_errors(self.decode(outputs[some]).poses, batch.poses[some])
+        excess = tensor(np.log(np.stack(errors[:2], axis=1) + 0.05)) - outputs[some, _CELL_OUTPUTS:-1]
+        quantile = torch.maximum(COVERAGE * excess, (COVERAGE - 1) * excess) * tensor(batch.pose_weight[some, None])
 
         brain = binary_cross_entropy_with_logits(
             outputs[:, -1], tensor(np.nan_to_num(batch.is_brain)), tensor(np.isfinite(batch.is_brain))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from sonoguide.files import SonoguideError, StrPath
 from sonoguide.geometry import Bools, Floats, Pixels, scaled
+from sonoguide.pose_model.cores import map_on_cores
 from sonoguide.pose_model.network import SIDE, PoseNetwork, Prediction, fastest_dtype
 from sonoguide.pose_model.search import locate_pictures
 from sonoguide.pose_model.storage import read_network
@@ -20,6 +21,8 @@ SHIPPED_WEIGHTS = Path(__file__).with_name("default.safetensors")
 LOST_DEG = 70.0  # what cannot be placed better than this does not count as a brain
 
 _CHUNK = 128  # images at a time, which bounds the memory and keeps it in cache
+_GPU_CHUNK = 2048
+_SHARED_FROM = 64  # images
 _SMALLEST_SIDE = 16
 _DIRECT_MM_PER_PIXEL = (0.55, 1.05)  # at which a SIDE x SIDE image needs no crop
 
@@ -78,13 +81,19 @@ class PoseModel:
             scale=found.scale,
         )
 
-    @torch.inference_mode()
     def predict(self, images: Pixels) -> Prediction:
         """One pass of the network over images (N, SIDE, SIDE)."""
         if not len(images):
             return Prediction(np.empty((0, 4, 4)), *np.empty((4, 0)))
-        chunks = (torch.tensor(images[at : at + _CHUNK], device=self.device) for at in range(0, len(images), _CHUNK))
-        return _joined([self.network.decode(self.network(chunk)) for chunk in chunks])
+        if self.device.type == "cpu" and len(images) >= _SHARED_FROM and not self.network.training_set_sizes:
+            return _joined(map_on_cores(self._in_chunks, images))
+        return self._in_chunks(images)
+
+    @torch.inference_mode()
+    def _in_chunks(self, images: Pixels) -> Prediction:
+        chunk = _CHUNK if self.device.type == "cpu" else _GPU_CHUNK
+        parts = (torch.tensor(images[at : at + chunk], device=self.device) for at in range(0, len(images), chunk))
+        return _joined([self.network.decode(self.network(part)) for part in parts])
 
     def search(self, pictures: Pixels, near: tuple[Floats, float] | None = None) -> Prediction:
         """Find the head in pictures (N, rows, cols), then locate it."""

@@ -6,9 +6,10 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from sonoguide.geometry import Floats, Pixels
+from sonoguide.geometry import Floats
 
 SIDE = 128  # of a network's input, in pixels
 USUAL_SCALE = 0.75
@@ -18,7 +19,7 @@ COVERAGE = 0.68  # the share of errors that a sigma holds
 class Batch(NamedTuple):
     """Training images. Lengths are in the millimetres of a head of size 1."""
 
-    images: Pixels  # (N, SIDE, SIDE)
+    images: Tensor  # (N, SIDE, SIDE) of uint8, on the device that trains
     poses: Floats
     scale: Floats  # millimetres a pixel
     is_brain: Floats  # 1, 0, or NaN where a plane only grazes the head
@@ -26,7 +27,8 @@ class Batch(NamedTuple):
 
     @classmethod
     def join(cls, batches: "list[Batch]") -> "Batch":
-        return cls._make(np.concatenate(column) for column in zip(*batches, strict=True))
+        images, *labels = zip(*batches, strict=True)
+        return cls(torch.cat(images), *map(np.concatenate, labels))
 
 
 class Prediction(NamedTuple):
@@ -61,6 +63,13 @@ class PoseNetwork(nn.Module, ABC):
 def standardise(images: Tensor) -> Tensor:
     """Images (N, H, W) at zero mean and unit spread, so that a scanner's gain does not matter."""
     return nn.functional.layer_norm(images.float(), images.shape[-2:], eps=4.0)
+
+
+def to_device(values: ArrayLike, device: torch.device) -> Tensor:
+    """A tensor of the values, floats as float32, sent without waiting for the device's earlier work."""
+    array = np.asarray(values)
+    array = array.astype(np.float32 if array.dtype.kind == "f" else array.dtype, order="C")
+    return torch.from_numpy(array).to(device, non_blocking=True)
 
 
 @cache

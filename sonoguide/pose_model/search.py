@@ -100,11 +100,11 @@ class _Canvas:
         low, high = patches[:, :2].min(axis=0) * zoom, (patches[:, :2] + patches[:, 2:4]).max(axis=0) * zoom
         return (low + high - whole) / 2, high - low
 
-    def crop(self, centre_px: Floats, side_px: Floats) -> Pixels:
+    def crop(self, centre_px: Floats, side_px: float) -> Pixels:
         step_px = side_px / SIDE
         fine_enough = [level for level in self.levels if max(self.shape) / max(level.shape) <= 1.15 * step_px]
         level = fine_enough[-1] if fine_enough else self.levels[0]
-        return resample(level, self.shape, centre_px, np.eye(2) * step_px)
+        return resample(level, self.shape, centre_px, step_px)
 
 
 def shrunk(picture: Pixels, factor: float) -> Pixels:
@@ -115,14 +115,10 @@ def shrunk(picture: Pixels, factor: float) -> Pixels:
     return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA))
 
 
-def resample(copy: Pixels, shape: tuple[int, ...], centre_px: Floats, steps_px: Floats) -> Pixels:
-    """A network input from a resized `copy` of a picture of this `shape`.
-
-    `centre_px` is measured from the picture's centre; the columns of `steps_px` are one pixel right and one down.
-    """
+def resample(copy: Pixels, shape: tuple[int, ...], centre_px: Floats, step_px: float, side: int = SIDE) -> Pixels:
+    """A square crop from a resized `copy` of a picture of this `shape`, about `centre_px` from the picture's centre."""
     size = np.array(copy.shape[::-1])
     zoom = size / shape[::-1]
-    steps = steps_px * zoom[:, None]
-    origin = centre_px * zoom + (size - 1) / 2 - steps.sum(axis=1) * (SIDE - 1) / 2
-    matrix = np.column_stack([steps, origin])
-    return np.asarray(cv2.warpAffine(copy, matrix, (SIDE, SIDE), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP))
+    origin = (centre_px - step_px * (side - 1) / 2) * zoom + (size - 1) / 2
+    matrix = np.column_stack([np.diag(step_px * zoom), origin])
+    return np.asarray(cv2.warpAffine(copy, matrix, (side, side), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP))

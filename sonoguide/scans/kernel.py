@@ -19,6 +19,7 @@ from sonoguide.geometry import Floats, Pixels
 from sonoguide.scans.threads import run_in_shares
 
 _BLOCK_PIXELS = 1024  # the scratch arrays of a block stay in the first-level cache
+_RUN_PIXELS = 32  # a loop over a multiple of this has no slow remainder
 _EDGE_VOXELS = 1e-9  # rounding must not push a pixel on the volume's face outside it
 
 kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -36,7 +37,7 @@ class PackedVolume:
     def slice(self, voxel_from_pixel: Floats, rows: int, cols: int) -> Pixels:
         """Images (N, rows, cols) for maps (N, 3, 3) from (col, row, 1) to voxel coordinates. 0 outside the volume."""
         maps = np.ascontiguousarray(voxel_from_pixel, np.float64)
-        images = np.empty((len(maps), rows, cols), np.uint8)
+        images = np.zeros((len(maps), rows, cols), np.uint8)
         run_in_shares(lambda part: _planes(self.columns, self.shape, maps[part], images[part]), len(maps), rows * cols)
         return images
 
@@ -108,39 +109,41 @@ def _blend_square(word: Any, x: Any, y: Any) -> Any:
 @kernel
 def _planes(columns: Pixels, shape: Any, maps: Floats, images: Pixels) -> None:
     _, rows, cols = images.shape
-    block_rows = max(1, _BLOCK_PIXELS // cols)
-    scratch = _scratch(block_rows * cols)
-    points, steps = scratch[0], np.arange(cols).astype(float32)
+    pixels, runs = np.empty(_BLOCK_PIXELS + cols + _RUN_PIXELS, np.uint8), np.empty((rows, 3), np.int64)
+    scratch = _scratch(len(pixels))
+    points, steps = scratch[0], np.arange(cols + _RUN_PIXELS).astype(float32)
     for n in range(len(maps)):
-        image, plane = images[n].reshape(-1), maps[n]
-        for top in range(0, rows, block_rows):
-            height = min(block_rows, rows - top)
+        image, plane, top, filled = images[n], maps[n], 0, 0
+        for row in range(rows):
+            first, length = _span_inside(shape, plane, row, cols)
+            runs[row] = filled, first, length
             for axis in range(3):
-                step = float32(plane[axis, 0])
-                for row in range(height):
-                    start, base = float32(plane[axis, 1] * (top + row) + plane[axis, 2]), uint64(row * cols)
-                    for col in range(uint64(cols)):
-                        points[axis, base + col] = start + step * steps[col]
-            _sample(columns, shape, scratch, image[top * cols : (top + height) * cols])
-        _clear_outside(shape, plane, images[n])
+                start = float32(plane[axis, 0] * first + plane[axis, 1] * row + plane[axis, 2])
+                step, line = float32(plane[axis, 0]), points[axis, filled:]
+                for col in range(uint64(-(-length // _RUN_PIXELS) * _RUN_PIXELS)):
+                    line[col] = start + step * steps[col]
+            filled += length
+            if filled >= _BLOCK_PIXELS or row == rows - 1:
+                _sample(columns, shape, scratch, pixels[:filled])
+                for done in range(top, row + 1):
+                    source, target = pixels[runs[done, 0] :], image[done, runs[done, 1] :]
+                    for col in range(uint64(runs[done, 2])):
+                        target[col] = source[col]
+                top, filled = row + 1, 0
 
 
 @kernel
-def _clear_outside(shape: Any, plane: Floats, image: Pixels) -> None:
-    """Zero each row beyond the span that lies in the volume, found in double precision."""
-    rows, cols = image.shape
-    for row in range(rows):
-        first, last = 0.0, cols - 1.0
-        for axis in range(3):
-            step, start = plane[axis, 0], plane[axis, 1] * row + plane[axis, 2]
-            per_step = 1 / step if abs(step) > 1e-15 else 1e15
-            low, high = (-_EDGE_VOXELS - start) * per_step, (shape[axis] - 1 + _EDGE_VOXELS - start) * per_step
-            first, last = max(first, min(low, high)), min(last, max(low, high))
-        if first > last:
-            image[row] = 0
-        else:
-            image[row, : int(np.ceil(first))] = 0
-            image[row, int(last) + 1 :] = 0
+def _span_inside(shape: Any, plane: Floats, row: int, cols: int) -> tuple[int, int]:
+    """The first column and the length of the part of a row that lies in the volume, found in double precision."""
+    first, last = 0.0, cols - 1.0
+    for axis in range(3):
+        step, start = plane[axis, 0], plane[axis, 1] * row + plane[axis, 2]
+        per_step = 1 / step if abs(step) > 1e-15 else 1e15
+        low, high = (-_EDGE_VOXELS - start) * per_step, (shape[axis] - 1 + _EDGE_VOXELS - start) * per_step
+        first, last = max(first, min(low, high)), min(last, max(low, high))
+    if first > last:
+        return 0, 0
+    return int(np.ceil(first)), int(last) + 1 - int(np.ceil(first))
 
 
 @kernel

@@ -14,29 +14,34 @@ from sonoguide.imaging.datasets.reader import SliceSet
 from sonoguide.pose_model.evaluation import try_slices
 from sonoguide.pose_model.training import loop
 from sonoguide.pose_model.training.batches import BatchMaker
-from sonoguide.pose_model.training.heads import Heads, Variety, knot_points
+from sonoguide.pose_model.training.dice import Dice
+from sonoguide.pose_model.training.heads import Heads, Variety
+from sonoguide.pose_model.training.knots import KNOTS, knot_points
 from sonoguide.pose_model.training.settings import PoseTraining
 from sonoguide.pose_model.training.volumes import DeviceVolumes, HostVolumes
+
+CPU = torch.device("cpu")
 
 
 def test_an_unbent_head_shows_the_labelled_pose_or_its_twin(phantom):
     poses = sg.sample_poses("near", 12, seed=0)
-    heads = Heads([phantom], np.ones(1), Variety())
-    points = knot_points(poses, np.full(12, 0.6))
-    layers, _ = heads.layers(np.random.default_rng(0), points, np.zeros(12), np.ones(12, bool))
+    heads = Heads([phantom], np.ones(1), Variety(trimmed=0), CPU)
+    points = knot_points(poses, np.full(12, 0.6), CPU)
+    layers, _ = heads.layers(Dice(0), points, np.zeros(12), np.ones(12, bool))
     true = scaled(poses, phantom.size)
     either = np.array([phantom.slice(side, mm_per_pixel=0.6 * phantom.size) for side in (true, twin(true))], float)
-    differences = np.abs(either - layers[:, 0]).mean(axis=(2, 3))
+    differences = np.abs(either - layers[:, 0].numpy()).mean(axis=(2, 3))
     assert differences.min(axis=0).max() < 0.5
     assert set(differences.argmin(axis=0)) == {0, 1}
 
 
 def test_the_slicer_for_gpus_agrees_with_the_kernel():
     rng = np.random.default_rng(0)
-    volumes = [rng.integers(0, 256, shape, np.uint8) for shape in ((9, 14, 20), (17, 6, 11))]
-    which, knots = np.array([1, 0, 0, 1]), rng.uniform(-3, 22, (4, 3, 5, 5))
-    host, device = HostVolumes(volumes), DeviceVolumes(volumes, torch.device("cpu"))
-    assert np.abs(host.slice_bent(which, knots, 8).astype(int) - device.slice_bent(which, knots, 8)).max() <= 1
+    shapes = (9, 14, 20), (17, 6, 11), (9, 14, 20)
+    volumes = [rng.integers(0, 256, shape, np.uint8) for shape in shapes]
+    which, knots = np.array([1, 2, -1, 0, 1]), torch.tensor(rng.uniform(-3, 22, (5, 3, KNOTS**2))).float()
+    host, device = HostVolumes(volumes).slice_bent(which, knots), DeviceVolumes(volumes, CPU).slice_bent(which, knots)
+    assert (host - device).abs().max() < 0.6 and host.any(dim=(1, 2)).tolist() == [True, True, False, True, True]
 
 
 def test_a_network_learns_from_nothing(tmp_path, phantom):
@@ -51,11 +56,11 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, phantom, monke
     loop.train_pose(tmp_path / "whole", settings, [phantom])
     made, make = [], BatchMaker.batch
 
-    def interrupted_once(self, rng, count):
+    def interrupted_once(self, dice, count):
         made.append(count)
         if len(made) == 4:
             raise KeyboardInterrupt
-        return make(self, rng, count)
+        return make(self, dice, count)
 
     monkeypatch.setattr(loop, "_CHECKPOINT_S", -1)
     monkeypatch.setattr(BatchMaker, "batch", interrupted_once)
@@ -101,8 +106,10 @@ def test_evaluate_tells_trained_on_from_unseen(tmp_path, shared_data, capsys):
 
 def test_a_data_set_is_trained_on_with_the_poses_it_shows(tmp_path):
     assert main(["dataset", "phantom:19:2", "--count=40", f"--out={tmp_path / 'set'}"]) == 0
-    maker = BatchMaker([], [], 0.3, Variety(), [SliceSet(tmp_path / "set", "train")])
-    batch = maker.batch(np.random.default_rng(0), 32)
-    assert np.median(locating_errors(sg.PoseModel.load().predict(batch.images).poses, batch.poses).centre_mm) < 2.5
+    maker = BatchMaker([], [], 0.3, Variety(), CPU, [SliceSet(tmp_path / "set", "train")])
+    batch = maker.batch(Dice(0), 32)
+    assert (
+        np.median(locating_errors(sg.PoseModel.load().predict(batch.images.numpy()).poses, batch.poses).centre_mm) < 2.5
+    )
     assert main(["train", "pose", str(tmp_path / "set"), "--steps=1", "--phantoms=0", f"--out={tmp_path / 'm'}"]) == 0
     assert sg.PoseModel.load(tmp_path / "m").about["trained"][0]["scans"] == ["phantom-19w-2"]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from sonoguide.geometry import Floats, locating_errors, twin
-from sonoguide.pose_model.network import COVERAGE, Batch, PoseNetwork, Prediction
+from sonoguide.pose_model.network import COVERAGE, Batch, PoseNetwork, Prediction, to_device
 
 
 class Regression(PoseNetwork):
@@ -34,7 +34,7 @@ class Regression(PoseNetwork):
     def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
         """The papers' scans all lie on one side. Ours lie on either, so the nearer twin is the target."""
         poses, twins, scale, weight = (
-            torch.as_tensor(values, dtype=torch.float32, device=outputs.device)
+            to_device(values, outputs.device)
             for values in (batch.poses, twin(batch.poses), batch.scale, batch.pose_weight)
         )
         errors = locating_errors(self.decode(outputs).poses, batch.poses)

@@ -47,15 +47,19 @@ class YeungNet(Regression):
 
     def attention(self, features: Tensor) -> Tensor:
         """How much each image of a set draws on each other one. Positive embeddings keep each row's sum from 0."""
-        return softplus(self.query(features)) @ softplus(self.key(features)).T
+        return softplus(self.query(features)) @ softplus(self.key(features)).mT
 
     def forward(self, images: Tensor) -> Tensor:
-        summaries = []
-        for features in self.features(images).split(self.set_size):
-            compared = (self.compare_own(features)[:, None] + self.compare_other(features)).relu()
-            attention = self.attention(features)
-            summaries.append(((attention / attention.sum(1, keepdim=True))[:, None] @ compared)[:, 0])
+        features, whole = self.features(images), len(images) // self.set_size
+        sets, rest = features[: whole * self.set_size], features[whole * self.set_size :]
+        summaries = [self._summarise(sets.view(whole, self.set_size, _FEATURES)), self._summarise(rest[None])]
         return self.anchors(torch.cat(summaries)).float()
+
+    def _summarise(self, sets: Tensor) -> Tensor:
+        """For each image of sets (S, N, features), the weighted mean of its comparisons."""
+        compared = (self.compare_own(sets)[:, :, None] + self.compare_other(sets)[:, None]).relu()
+        attention = self.attention(sets)
+        return ((attention / attention.sum(-1, keepdim=True))[:, :, None] @ compared).flatten(0, 2)
 
     def poses_and_scale(self, outputs: Tensor) -> tuple[Floats, Floats]:
         return fit_rigid(_ANCHORS_PX, _UNIT_MM * outputs.numpy(force=True).reshape(-1, 3, 3).astype(np.float64))
@@ -72,7 +76,7 @@ class YeungNetWithoutAttention(YeungNet):
         pass
 
     def attention(self, features: Tensor) -> Tensor:
-        return features.new_ones(len(features), len(features))
+        return features.new_ones(*features.shape[:-1], features.shape[-2])
 
 
 class YeungVggNet(YeungNet):

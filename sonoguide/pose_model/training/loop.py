@@ -2,9 +2,11 @@
 
 import copy
 import csv
+import itertools
 import os
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -24,11 +26,13 @@ from sonoguide.pose_model.network import Batch, PoseNetwork, fastest_dtype
 from sonoguide.pose_model.storage import NETWORKS, read_network, write_network
 from sonoguide.pose_model.training.batches import BatchMaker
 from sonoguide.pose_model.training.checkpoint import restore_checkpoint, save_checkpoint
+from sonoguide.pose_model.training.dice import Dice
 from sonoguide.pose_model.training.heads import Variety
 from sonoguide.pose_model.training.optimiser import optimisers_for
 from sonoguide.pose_model.training.pictures import PlacedPictures
 from sonoguide.pose_model.training.settings import PoseTraining
 from sonoguide.scans.scan import Scan
+from sonoguide.scans.threads import thread_count
 
 FIRST_TRAINING_PHANTOM = 1_000_000  # seeds below this are never trained on
 
@@ -76,15 +80,9 @@ def train_pose(
         if checkpoint.exists():
             progress = restore_checkpoint(checkpoint, network, optimisers, recipe)
         forward = nn.parallel.DistributedDataParallel(network) if distributed.is_initialized() else network
-        maker = BatchMaker(
-            scans,
-            _phantoms(settings.phantoms, quiet=rank > 0),
-            settings.phantom_share,
-            Variety(),
-            datasets,
-            settings.sampling,
-            on,
-        )
+        phantoms = _phantoms(settings.phantoms, quiet=rank > 0)
+        maker = BatchMaker(scans, phantoms, settings.phantom_share, Variety(), on, datasets, settings.sampling)
+        del phantoms
         placing_steps = [round(share * settings.steps) for share in _PICTURES_PLACED_AT]
         first, dtype, saved_at = progress["step"], fastest_dtype(on), -np.inf
         bar = tqdm(
@@ -98,9 +96,9 @@ def train_pose(
                 maker.pictures = PlacedPictures(pictures, PoseModel(copy.deepcopy(network), device=str(on)))
             decay = min(1, (1 - step / settings.steps) / _DECAY_SHARE)
             maker.vigour = _LAST_VIGOUR + (1 - _LAST_VIGOUR) * decay
-            batch = _next_batch(maker, network, np.random.default_rng([settings.seed, rank, step]), settings.batch)
+            batch = _next_batch(maker, network, Dice([settings.seed, rank, step], on), settings.batch)
             with torch.autocast(on.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-                outputs = forward(torch.from_numpy(batch.images).to(on))
+                outputs = forward(batch.images)
             loss = network.loss(outputs, batch)
             loss.backward()
             if not nn.utils.clip_grad_norm_(network.parameters(), 10).isfinite():
@@ -149,17 +147,20 @@ def _first_network(settings: PoseTraining) -> tuple[PoseNetwork, list[dict[str, 
     return network, []
 
 
-def _next_batch(maker: BatchMaker, network: PoseNetwork, rng: np.random.Generator, count: int) -> Batch:
+def _next_batch(maker: BatchMaker, network: PoseNetwork, dice: Dice, count: int) -> Batch:
     if not network.training_set_sizes:
-        return maker.batch(rng, count)
-    network.set_size = int(rng.choice([size for size in network.training_set_sizes if count % size == 0]))
-    return maker.sets(rng, count, network.set_size)
+        return maker.batch(dice, count)
+    network.set_size = int(dice.host.choice([size for size in network.training_set_sizes if count % size == 0]))
+    return maker.sets(dice, count, network.set_size)
 
 
 def _phantoms(count: int, quiet: bool) -> list[Scan]:
-    ages = tqdm(np.linspace(18, 26, count + 2)[1:-1], "making phantoms", disable=quiet, leave=False)
-    phantoms = (Scan.phantom(float(weeks), FIRST_TRAINING_PHANTOM + number) for number, weeks in enumerate(ages))
-    return [replace(phantom, structures=None) for phantom in phantoms]
+    def make(weeks: float, seed: int) -> Scan:
+        return replace(Scan.phantom(weeks, seed), structures=None)
+
+    with ThreadPoolExecutor(thread_count()) as pool:
+        made = pool.map(make, np.linspace(18, 26, count + 2)[1:-1].tolist(), itertools.count(FIRST_TRAINING_PHANTOM))
+        return list(tqdm(made, "making phantoms", count, disable=quiet, leave=False))
 
 
 def _figures(network: PoseNetwork, outputs: torch.Tensor, loss: torch.Tensor, batch: Batch) -> dict[str, float]:

@@ -6,25 +6,34 @@ The model in training supplies the rest: which way the head faces and, where no 
 from collections.abc import Sequence
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from sonoguide.geometry import Floats, Pixels, move_from_vector, standard_plane
 from sonoguide.pose_model.labelled_pictures import LabelledPicture
 from sonoguide.pose_model.model import PoseModel
 from sonoguide.pose_model.search import resample, shrunk, towards_head_mm
+from sonoguide.pose_model.training.dice import Dice
+from sonoguide.pose_model.training.knots import KNOTS_PX, smooth_field
+from sonoguide.pose_model.training.volumes import volumes_on
 
 _REFERENCE_CIRCUMFERENCE_MM = 210.0
 _STORED_SCALE = 0.62
+_STORED_SIDE = 384  # about the middle of the head
+_BEND_MM = 0.8
 
 
 class PlacedPictures:
     """Pictures with the head's place in each, ready to be cropped at any pose within their plane."""
 
     def __init__(self, pictures: Sequence[LabelledPicture], model: PoseModel) -> None:
-        self.shapes = [picture.pixels.shape for picture in pictures]
         placed = [_place(picture, model) for picture in pictures]
-        self.centre_px, self.back_deg, self.scale = (np.array(column) for column in zip(*placed, strict=True))
-        self.copies = [shrunk(p.pixels, s / _STORED_SCALE) for p, s in zip(pictures, self.scale, strict=True)]
-        self.white = np.array([max(np.percentile(copy, 99.7), 1) for copy in self.copies])
+        self.back_deg = np.array([back_deg for _, back_deg, _ in placed])
+        copies = [
+            _stored(p.pixels, centre_px, scale) for p, (centre_px, _, scale) in zip(pictures, placed, strict=True)
+        ]
+        self.white = np.array([np.percentile(copy[copy > 0], 99.7) if copy.any() else 1 for copy in copies])
+        self.stack = volumes_on(model.device, [np.pad(copies, 1)])  # one picture to each plane of a volume
         planes = np.array([standard_plane(picture.plane) for picture in pictures])
         self.planes = planes @ move_from_vector(np.pad(towards_head_mm(planes), ((0, 0), (0, 4))))
         names = [(picture.plane, picture.ellipse is None) for picture in pictures]
@@ -32,10 +41,10 @@ class PlacedPictures:
         self.chances = np.array([1 / names.count(name) for name in names])
         self.chances /= self.chances.sum()
 
-    def crops(self, rng: np.random.Generator, scale: Floats, shift_mm: Floats) -> tuple[Pixels, Floats, Floats]:
+    def crops(self, dice: Dice, scale: Floats, shift_mm: Floats) -> tuple[Tensor, Floats, Floats]:
         """Random pictures, turned and flipped, with their centres `shift_mm` from the head's: images, poses, whites."""
-        count = len(scale)
-        chosen = rng.choice(len(self.copies), count, p=self.chances)
+        rng, count = dice.host, len(scale)
+        chosen = rng.choice(len(self.chances), count, p=self.chances)
         turn_deg = rng.normal(0, 14, count) + np.where(rng.random(count) < 0.15, rng.uniform(0, 360, count), 0)
         flips = np.where(rng.random((count, 2)) < (0.5, 0.25), -1.0, 1.0)
         about_n = np.eye(6)[5]
@@ -43,13 +52,17 @@ class PlacedPictures:
         picture_from_image[:, :, :3] *= np.c_[flips, flips.prod(axis=1)][:, None]
         picture_from_image[:, :2, 3] = (picture_from_image[:, :2, :2] @ shift_mm[..., None])[..., 0]
         poses = self.planes[chosen] @ move_from_vector(-self.back_deg[chosen, None] * about_n) @ picture_from_image
-        stretch = np.eye(2) + rng.normal(0, 0.025, (count, 2, 2))
-        to_pixels = stretch @ picture_from_image[:, :2] / self.scale[chosen, None, None]
-        images = [
-            resample(self.copies[k], self.shapes[k], self.centre_px[k] + mapping[:, 3], mapping[:, :2] * step)
-            for k, mapping, step in zip(chosen, to_pixels, scale, strict=True)
-        ]
-        return np.array(images), poses, self.white[chosen]
+        stretched = (np.eye(2) + rng.normal(0, 0.025, (count, 2, 2))) @ picture_from_image[:, :2]
+        points_mm = dice.tensor(stretched[..., :2] * scale[:, None, None]) @ dice.tensor(KNOTS_PX)
+        points_mm += dice.tensor(stretched[..., 3:]) + _BEND_MM * smooth_field(dice, points_mm, 2, 40)
+        knots = torch.cat([points_mm, points_mm[:, :1]], dim=1) / _STORED_SCALE + (_STORED_SIDE + 1) / 2
+        knots[:, 0] = dice.tensor(chosen[:, None] + 1)
+        return self.stack.slice_bent(np.zeros(count, int), knots), poses, self.white[chosen]
+
+
+def _stored(pixels: Pixels, centre_px: Floats, scale: float) -> Pixels:
+    step_px = _STORED_SCALE / scale
+    return resample(shrunk(pixels, 1 / step_px), pixels.shape, centre_px, step_px, _STORED_SIDE)
 
 
 def _place(picture: LabelledPicture, model: PoseModel) -> tuple[Floats, float, float]:

@@ -1,13 +1,15 @@
 """The training volumes, sliced on bent sheets: by the CPU's kernel, or by torch on the device that trains."""
 
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 import torch
-from torch.nn.functional import interpolate
+from torch import Tensor
+from torch.nn.functional import grid_sample
 
-from sonoguide.geometry import Floats, Pixels
+from sonoguide.geometry import Pixels
+from sonoguide.pose_model.network import SIDE, to_device
+from sonoguide.pose_model.training.knots import KNOT_SPACING, KNOTS, at_pixels
 from sonoguide.scans.kernel import PackedVolume
 
 
@@ -15,38 +17,42 @@ class HostVolumes:
     def __init__(self, volumes: Sequence[Pixels]) -> None:
         self._packed = [PackedVolume(voxels) for voxels in volumes]
 
-    def slice_bent(self, which: np.ndarray, knots: Floats, spacing: int) -> Pixels:
-        """`PackedVolume.slice_bent`, with each image cut from the volume that `which` names."""
-        side = (knots.shape[-1] - 1) * spacing
-        images = np.empty((len(knots), side, side), np.uint8)
-        for index in np.unique(which):
-            images[which == index] = self._packed[index].slice_bent(knots[which == index], spacing)
-        return images
+    def slice_bent(self, which: np.ndarray, knots: Tensor) -> Tensor:
+        """Images through voxel coordinates (N, 3, KNOTS * KNOTS), from the volumes that `which` names; black for -1."""
+        sheets, images = knots.numpy().reshape(-1, 3, KNOTS, KNOTS), np.zeros((len(knots), SIDE, SIDE), np.uint8)
+        for index in np.unique(which[which >= 0]):
+            images[which == index] = self._packed[index].slice_bent(sheets[which == index], KNOT_SPACING)
+        return torch.from_numpy(images).float()
 
 
 class DeviceVolumes:
-    """All the volumes end to end in one tensor, so that a batch takes the same few launches however many there are."""
+    """Volumes of one shape lie end to end in one tensor, so that one launch slices them all. A voxel takes 4 bytes."""
 
     def __init__(self, volumes: Sequence[Pixels], device: torch.device) -> None:
-        self._voxels = torch.tensor(np.concatenate([voxels.ravel() for voxels in volumes]), device=device)
-        self._shapes = torch.tensor([voxels.shape for voxels in volumes], device=device)
-        self._starts = self._shapes.prod(1).cumsum(0) - self._shapes.prod(1)
+        self._stacks = []
+        for shape in {voxels.shape for voxels in volumes}:
+            members = np.flatnonzero([voxels.shape == shape for voxels in volumes])
+            stack = torch.empty((len(members), *shape), device=device)
+            for place, member in zip(stack, members, strict=True):
+                place.copy_(torch.tensor(volumes[member], device=device))
+            self._stacks.append((members, stack))
 
-    def slice_bent(self, which: np.ndarray, knots: Floats, spacing: int) -> Pixels:
-        side, device = (knots.shape[-1] - 1) * spacing, self._voxels.device
-        chosen, coarse = torch.tensor(which, device=device), torch.tensor(knots, dtype=torch.float32, device=device)
-        shapes = self._shapes[chosen][..., None, None]
-        points = interpolate(coarse, side + 1, mode="bilinear", align_corners=True)[..., :-1, :-1]
-        points = points.clamp(min=0).minimum(shapes - 1)
-        low = points.long().minimum(shapes - 2)
-        (i, j, k), shares = low.unbind(1), (points - low).unbind(1)
-        _, across, along = shapes.unbind(1)
-        first = self._starts[chosen][:, None, None] + (i * across + j) * along + k
-        corners = [self._voxels[first + (x * across + y) * along + z].float() for x, y, z in product((0, 1), repeat=3)]
-        for share in reversed(shares):
-            corners = [near.lerp(far, share) for near, far in zip(corners[::2], corners[1::2], strict=True)]
-        return corners[0].round().byte().numpy(force=True)
+    def slice_bent(self, which: np.ndarray, knots: Tensor) -> Tensor:
+        images, device = knots.new_zeros(len(knots), SIDE, SIDE), knots.device
+        for members, stack in self._stacks:
+            if not len(wanted := np.flatnonzero(np.isin(which, members))):
+                continue
+            count, depth = stack.shape[:2]
+            last, chosen = np.array(stack.shape[1:])[:, None] - 1, to_device(wanted, device)
+            # grid_sample takes the axes in reverse, each from -1 to 1 over the whole stack.
+            grid = at_pixels((knots[chosen] * to_device(2 / last, device) - 1).flip(1)).clamp_(-1, 1)
+            middles = (2 * np.searchsorted(members, which[wanted]) + 1 - count) * depth / (count * depth - 1)
+            grid[:, 2].mul_((depth - 1) / (count * depth - 1)).add_(to_device(middles[:, None, None], device))
+            volume = stack.flatten(0, 1)[None, None]
+            images[chosen] = grid_sample(volume, grid.movedim(1, -1)[None], align_corners=True)[0, 0]
+        return images
 
 
-def volumes_on(device: torch.device | None, volumes: Sequence[Pixels]) -> HostVolumes | DeviceVolumes:
-    return HostVolumes(volumes) if device is None or device.type == "cpu" else DeviceVolumes(volumes, device)
+def volumes_on(device: torch.device, volumes: Sequence[Pixels]) -> HostVolumes | DeviceVolumes:
+    """Sampling repeats a volume's edge voxels, so give each a black edge."""
+    return HostVolumes(volumes) if device.type == "cpu" else DeviceVolumes(volumes, device)
