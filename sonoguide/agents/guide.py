@@ -81,17 +81,24 @@ class Guide:
         return self.step_located(self.model.locate(image[None], mm_per_pixel), moved)
 
     def step_located(
-        self, located: "Located", moved: ArrayLike | None = None, asked: ArrayLike | None = None
+        self,
+        located: "Located",
+        moved: ArrayLike | None = None,
+        asked: ArrayLike | None = None,
+        seconds: float | None = None,
     ) -> Advice:
         """`step`, for one image that `PoseModel.locate` has already placed.
 
         If the hand was shown something other than the last advice, such as one motion at a time, that move is `asked`.
+        If the hand does only that, `seconds` since the last image lets the guide average over more frames.
         """
         if np.shape(located.poses) != (1, 4, 4):
             raise SonoguideError(f"a guide takes one located image at a time, not poses {np.shape(located.poses)}")
         advised = self._advised if asked is None else _move_vector(asked, "asked")
         made = advised if moved is None else _move_vector(moved, "moved")
-        observation, estimate = self._observer.observe(_ONE, located, advised, made, np.array([moved is not None]))
+        observation, estimate = self._observer.observe(
+            _ONE, located, advised, made, np.array([moved is not None]), seconds
+        )
         self._advised, stops = read_actions(self._policy(observation))
         in_view = bool(estimate.in_view[0])
         sigma_mm, sigma_deg = _RADIUS_PER_RMS * np.linalg.norm(estimate.sigma.reshape(2, 3), axis=1)

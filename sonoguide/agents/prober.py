@@ -3,7 +3,7 @@
 import numpy as np
 
 from sonoguide.agents.baselines import believed_on_target
-from sonoguide.geometry import Floats, limit_length
+from sonoguide.geometry import Bools, Floats, limit_length
 from sonoguide.pyenv.observation import EXPLORED, FOUND, NEXT_STEP, REMAINING, TO_CENTRE, TO_CROWN, TO_FACE
 
 _LEAST_PITCH, _MOST_PITCH = -0.8, 0.65  # in the observation's units
@@ -15,22 +15,29 @@ def prober(observations: Floats) -> Floats:
 
     It takes canonical observations.
     """
-    middle, half_span, least_pitch, most_pitch, _ = observations[:, EXPLORED].T
+    _, _, least_pitch, most_pitch, _ = observations[:, EXPLORED].T
     step, remaining = observations[:, NEXT_STEP], observations[:, REMAINING]
-    face, crown, found = observations[:, TO_FACE], observations[:, TO_CROWN], observations[:, FOUND]
+    face, crown = observations[:, TO_FACE], observations[:, TO_CROWN]
 
     pitching = _way(most_pitch < _MOST_PITCH, least_pitch > _LEAST_PITCH, face[:, 2]) * (crown[:, 2] > 0.7)
     across = np.cross(face, crown)
     levelling = 4 * (remaining[:, 3:] - across * np.vecdot(across, remaining[:, 3:])[:, None])
     turn = np.where(pitching[:, None], limit_length(levelling - pitching[:, None] * across, 1), step[:, 3:])
 
+    sliding, swept = sweep(observations)
+    sliding = sliding * (pitching == 0)
+    shift = np.where(sliding[:, None], np.column_stack([0.3 * step[:, :2], sliding]), step[:, :3])
+    return np.column_stack([shift, turn, believed_on_target(observations) & (pitching == 0) & swept])
+
+
+def sweep(observations: Floats) -> tuple[Floats, Bools]:
+    """Which way along n to slide for a view above or below the target, or 0; and whether both have been had."""
+    (middle, half_span), remaining = observations[:, EXPLORED].T[:2], observations[:, REMAINING]
     # The sweep leans towards the middle of the head, where the pose model is best.
     lean = 0.5 * (observations[:, TO_CENTRE.start + 2] - remaining[:, 2])
     up, down = middle + half_span < lean + _HALF_SWEEP, middle - half_span > lean - _HALF_SWEEP
     parallel = np.hypot(remaining[:, 3], remaining[:, 4]) < 0.35
-    sliding = _way(up, down, -remaining[:, 2]) * found * (pitching == 0) * parallel
-    shift = np.where(sliding[:, None], np.column_stack([0.3 * step[:, :2], sliding]), step[:, :3])
-    return np.column_stack([shift, turn, believed_on_target(observations) & (pitching == 0) & ~up & ~down])
+    return _way(up, down, -remaining[:, 2]) * observations[:, FOUND] * parallel, ~up & ~down
 
 
 def _way(forward: np.ndarray, back: np.ndarray, position: Floats) -> np.ndarray:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from sonoguide.agents.guide import Advice
+from sonoguide.agents.steady import LEAST_TURN_DEG
 from sonoguide.geometry import Floats, invert, move_from_vector
 from sonoguide.guidance.instructions import SLIDE_ACROSS, SLIDE_ALONG, Instruction, Instructor, Motion, Status
 from sonoguide.imaging.belly import BELLY_RADIUS_MM
@@ -30,7 +31,7 @@ class Coach:
     """
 
     def __init__(self) -> None:
-        self._instructor = Instructor(skin_radius_mm=BELLY_RADIUS_MM)
+        self._instructor = Instructor(skin_radius_mm=BELLY_RADIUS_MM, least_turn_deg=LEAST_TURN_DEG)
         self._said: deque[tuple[float, Instruction | None]] = deque(maxlen=256)
         self._brain_at_s = self._paused_at_s = self._off_plane_at_s = self._trial_turns_at_s = -math.inf
         self._trial: Motion | None = None

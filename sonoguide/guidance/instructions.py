@@ -111,10 +111,12 @@ class Instructor:
 
     `face_mm` is the depth of the image's centre below the probe's face: 0 for a plane that turns about its own centre.
     `skin_radius_mm` is that of the belly, whose curve turns a probe that slides over it.
+    No turn is begun that is smaller than `least_turn_deg`.
     """
 
-    def __init__(self, face_mm: float = 55.0, skin_radius_mm: float = math.inf) -> None:
+    def __init__(self, face_mm: float = 55.0, skin_radius_mm: float = math.inf, least_turn_deg: float = 0.0) -> None:
         self.face_mm, self.skin_radius_mm = face_mm, skin_radius_mm
+        self._negligible = np.maximum(_NEGLIGIBLE, np.repeat([0, least_turn_deg], 3))
         self.reset()
 
     def reset(self) -> None:
@@ -167,7 +169,7 @@ class Instructor:
         """The motions that are worth asking for now."""
         if status is Status.ARRIVED:
             return np.zeros(6)
-        negligible = _NEGLIGIBLE.copy()
+        negligible = self._negligible.copy()
         if self._shown and self._shown.motion:
             negligible[self._shown.motion.axis] *= _FINE
         if status in (Status.GUIDING, Status.UNSURE) and (legs := self._legs(self._remaining, negligible)).any():
@@ -197,6 +199,8 @@ class Instructor:
             legs[tip] = move[tip] + sign * math.degrees(legs[slide] / self.skin_radius_mm)
             if abs(legs[tip]) < negligible[tip]:
                 legs[slide], legs[tip] = move[slide] / per_slide, 0
+            # A tip that only makes up for the slide's own turn waits for that slide, so that none leads off the plane.
+            legs[tip] = np.clip(legs[tip], min(move[tip], 0), max(move[tip], 0))
             for axis, shift_mm in ((slide, per_slide), (tip, sign * per_degree)):
                 if shift_mm:
                     room = max(leash_mm + np.sign(legs[axis] * shift_mm) * move[slide], 0) / abs(shift_mm)

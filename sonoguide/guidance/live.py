@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sonoguide.agents.baselines import proportional
 from sonoguide.agents.guide import Advice, Guide
 from sonoguide.agents.policy import Policy, open_policy
+from sonoguide.agents.steady import steady
 from sonoguide.files import StrPath
 from sonoguide.geometry import Floats, invert
 from sonoguide.guidance.coach import Coach
@@ -68,8 +68,8 @@ class LiveGuide:
     With no tracker, the fetus's side is told from how the picture answers the advice. So it matters whether the hand
     follows the words (`by_words`), one motion at a time, or the whole move, as it does on a haptic device.
 
-    Looking past the plane pays only when the moves are measured. So unless a `policy` is given, the shipped one leads
-    a tracked probe, and any other is led straight to the plane.
+    Unless a `policy` is given, the probe is led straight to the plane. Looking past the plane pays only when the moves
+    are measured, so only a tracked probe is asked to.
     """
 
     _last: Update
@@ -80,8 +80,7 @@ class LiveGuide:
         self, model: PoseModel, plane: str = "tv", policy: Policy | StrPath | None = None, *, by_words: bool = True
     ) -> None:
         self._model, self._by_words = model, by_words
-        self._tracked_policy = open_policy(policy, "belly")
-        self._untracked_policy = proportional if policy is None else self._tracked_policy
+        self._policy = None if policy is None else open_policy(policy)
         self.restart(plane)
 
     def restart(self, plane: str) -> None:
@@ -106,12 +105,15 @@ class LiveGuide:
             return self._last  # a video output repeats each of the scanner's frames
         if now_s - self._seen_at_s > _FORGET_S:
             self._forget()
-        self._seen_at_s = now_s
+        seconds, self._seen_at_s = now_s - self._seen_at_s, now_s
         found = self._follower.locate(frame.pixels[None], frame.mm_per_pixel)
         found = replace(found, is_brain=found.is_brain & (found.sigma_deg < _PLACEABLE_DEG))
         moved = self._moved(frame)
         self._has_tracker |= moved is not None
-        advice = self._guide.step_located(found, moved, self._coach.assumed_move(now_s) if self._by_words else None)
+        if self._by_words:
+            advice = self._guide.step_located(found, moved, self._coach.assumed_move(now_s), seconds)
+        else:
+            advice = self._guide.step_located(found, moved)
         assert found.scale is not None
         face_mm = float(np.clip(_FACE_SHARE * len(frame.pixels) * found.scale[0] * found.size[0], *_FACE_RANGE_MM))
         if instruction := self._coach.say(advice, face_mm, now_s):
@@ -121,7 +123,7 @@ class LiveGuide:
         return self._last
 
     def _act(self, observations: Floats) -> Floats:
-        return (self._tracked_policy if self._has_tracker else self._untracked_policy)(observations)
+        return self._policy(observations) if self._policy else steady(observations, sweeps=self._has_tracker)
 
     def _forget(self) -> None:
         self._has_tracker = False

@@ -34,6 +34,7 @@ _HAND_TREMBLE = (0.3, 0.5)
 _FETAL_DRIFT = (0.06, 0.12)
 _SHARE_MEAN, _SHARE_SD, _SHARE_WANDER, _SHARE_SCATTER = 0.6, 0.35, 0.03, 0.17
 _SLOWEST_PACE, _PACE_RATE = 0.1, 0.1
+_STEP_S, _SHORTEST_STEP = 0.5, 0.02  # how long a hand takes over one step
 
 
 def _variances(sds: tuple[float, float]) -> Floats:
@@ -92,8 +93,13 @@ class Belief:
     def size(self) -> Floats:
         return self._size_sums[:, 0] / self._size_sums[:, 1]
 
-    def update(self, rows: np.ndarray, located: "Located", moves: Floats, tracked: Bools) -> None:
-        """Take a frame for each row, and the move vectors (N, 6) since the last: made if `tracked`, else advised."""
+    def update(
+        self, rows: np.ndarray, located: "Located", moves: Floats, tracked: Bools, seconds: float | None = None
+    ) -> None:
+        """Take a frame for each row, and the move vectors (N, 6) since the last: made if `tracked`, else advised.
+
+        `seconds` since the last frame bounds how far the hand can have strayed. Without it, the hand's pace does.
+        """
         seen = located.is_brain
         doubt = self.errors.doubt(located.sigma_mm, located.sigma_deg).astype(float)
         # A tracker shows the hand's pace outright.
@@ -101,7 +107,13 @@ class Belief:
         self.means[rows, :, SHARE] += (_PACE_RATE * tracked)[:, None] * (
             steps.max(1)[:, None] - self.means[rows, :, SHARE]
         )
-        advised, noise, made = self._move(rows, moves, tracked)
+        if seconds is None:
+            pace = self._pace(rows)
+            scatter = _SHARE_SCATTER * pace
+        else:
+            pace = np.full(len(rows), np.clip(seconds / _STEP_S, _SHORTEST_STEP, 1))
+            scatter = _SHARE_SCATTER / np.sqrt(pace)  # a hand's haste or delay outlasts a frame
+        advised, noise, made = self._move(rows, moves, tracked, pace, scatter)
 
         wild = self._wild_frames[rows].min(1) >= _WILD_FRAMES_TO_RESTART
         if (afresh := seen & (wild | ~self.found[rows])).any():
@@ -114,7 +126,7 @@ class Belief:
         by_pose = in_axes(frame.axes, shift_at(frame.anchor_mm))
         tilted_deg = np.hypot(made[..., 3], made[..., 4])
         travel = np.hypot(made[..., 2] / self.errors.reach_mm, tilted_deg / self.errors.reach_deg).max(1)
-        share_sd = _SHARE_WANDER * self._pace(rows) * (~tracked & moves.any(-1))
+        share_sd = _SHARE_WANDER * pace * (~tracked & moves.any(-1))
         spread = self.errors.spread(doubt, frame.terms[np.arange(len(rows)), self.likelier(rows)])
         jerk_log_odds = self._jerk_log_odds + _JERK_AFTER_POOR * self._was_poor[rows]
         surprise, likelihood, poor = scores = np.zeros((3, len(rows), 2))
@@ -135,7 +147,9 @@ class Belief:
         self._size_sums[rows] = 0.99 * self._size_sums[rows] + np.stack([weight * located.size, weight], axis=1)
         self._weigh_twins(rows, usable * (likelihood[:, 0] - likelihood[:, 1]))
 
-    def _move(self, rows: np.ndarray, moves: Floats, tracked: Bools) -> tuple[Floats, Floats, Floats]:
+    def _move(
+        self, rows: np.ndarray, moves: Floats, tracked: Bools, pace: Floats, scatter: Floats
+    ) -> tuple[Floats, Floats, Floats]:
         """Move the poses. Returns, in the head frame, the advice and the noise's covariance; and the moves assumed."""
         moves, tracked = moves[:, None] * _MIRRORS, tracked[:, None, None]
         share = self.means[rows, :, SHARE, None]
@@ -143,14 +157,14 @@ class Belief:
         before = self.poses[rows]
         self.poses[rows] = after = before @ move_from_vector(made)
         to_origin = shift_at(-after[..., :3, 3])
-        pace = self._pace(rows)[:, None, None]
+        pace = pace[:, None, None]
         unsteady = pace * np.where(tracked, _variances(_TRACKER_NOISE), _variances(_HAND_TREMBLE))
         noise = (to_origin * unsteady[..., None, :]) @ to_origin.mT + pace[..., None] * np.diag(self._drift)
         if tracked.all():
             return np.zeros(moves.shape), noise, made
         advised = to_origin @ in_axes(before[..., :3, :3].mT, (moves * ~tracked)[..., None])
-        scatter = advised * _SHARE_SCATTER * pace[..., None]
-        return advised[..., 0], noise + scatter * scatter.mT, made
+        uneven = advised * scatter[:, None, None, None]
+        return advised[..., 0], noise + uneven * uneven.mT, made
 
     def _pace(self, rows: np.ndarray) -> Floats:
         """From 1 for a hand that makes a step each frame, down for one that is slow or is filmed fast.

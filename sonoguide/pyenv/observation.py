@@ -104,11 +104,17 @@ class Observer:
         self._credit[rows] = 1
 
     def observe(
-        self, rows: np.ndarray, located: "Located", advised: Floats, made: Floats, tracked: Bools
+        self,
+        rows: np.ndarray,
+        located: "Located",
+        advised: Floats,
+        made: Floats,
+        tracked: Bools,
+        seconds: float | None = None,
     ) -> tuple[Floats, Estimate]:
         """Take frames, the move vectors advised since the last, and those made, which count only where `tracked`."""
         belief, moves = self.belief, np.where(tracked[:, None], made, advised)
-        belief.update(rows, located, moves, tracked)
+        belief.update(rows, located, moves, tracked, seconds)
         side, size, found = belief.likelier(rows), belief.size[rows], belief.found[rows]
         poses = twin(belief.poses[rows, side], side == 1)
         targets = scaled(self._targets[rows], np.where(self._grows[rows], size, 1))

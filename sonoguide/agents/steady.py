@@ -1,0 +1,27 @@
+"""A scripted policy for a real probe in a person's hand, who should never be asked to turn away from the plane."""
+
+import numpy as np
+
+from sonoguide.agents.prober import sweep
+from sonoguide.geometry import Floats
+from sonoguide.pyenv.observation import IN_VIEW, NEXT_STEP, REMAINING, REMAINING_STEPS, STEP
+
+LEAST_TURN_DEG = 2.0  # a smaller one is nearly as likely to be the belief's error
+_LEAST_TURNS_DEG = np.array([LEAST_TURN_DEG, LEAST_TURN_DEG, 7.0])  # the last only levels the picture
+_OFFSET_MM, _FRAMING_MM = 0.8, 6.5
+_GAIN = 0.9
+
+
+def steady(observations: Floats, sweeps: bool = False) -> Floats:
+    """Go straight to the believed target. With `sweeps`, first slide past it both ways, which fixes the tilt."""
+    remaining = observations[:, REMAINING] * REMAINING_STEPS * STEP
+    turning = np.abs(remaining[:, 3:]) > _LEAST_TURNS_DEG
+    step = _GAIN * observations[:, NEXT_STEP]
+    step[:, 3:] *= turning
+    placed = (np.abs(remaining[:, 2]) < _OFFSET_MM) & (np.hypot(remaining[:, 0], remaining[:, 1]) < _FRAMING_MM)
+    stop = placed & ~turning.any(1) & (observations[:, IN_VIEW] > 0)
+    if sweeps:
+        sliding, swept = sweep(observations)
+        step[:, :3] = np.where(sliding[:, None], np.column_stack([0.3 * step[:, :2], sliding]), step[:, :3])
+        stop &= swept
+    return np.column_stack([step, stop])
