@@ -7,7 +7,8 @@ from sonoguide.geometry import Bools, Floats, limit_length
 from sonoguide.pyenv.observation import EXPLORED, FOUND, NEXT_STEP, REMAINING, TO_CENTRE, TO_CROWN, TO_FACE
 
 _LEAST_PITCH, _MOST_PITCH = -0.8, 0.65  # in the observation's units
-_HALF_SWEEP = 0.72
+_HALF_SWEEP = 0.64
+_RECEDING = 0.2  # each end moves off as the probe nears it, so that once passed it stays passed
 
 
 def prober(observations: Floats) -> Floats:
@@ -34,7 +35,7 @@ def sweep(observations: Floats) -> tuple[Floats, Bools]:
     """Which way along n to slide for a view above or below the target, or 0; and whether both have been had."""
     (middle, half_span), remaining = observations[:, EXPLORED].T[:2], observations[:, REMAINING]
     # The sweep leans towards the middle of the head, where the pose model is best.
-    lean = 0.5 * (observations[:, TO_CENTRE.start + 2] - remaining[:, 2])
+    lean = 0.5 * (observations[:, TO_CENTRE.start + 2] - remaining[:, 2]) - _RECEDING * remaining[:, 2]
     up, down = middle + half_span < lean + _HALF_SWEEP, middle - half_span > lean - _HALF_SWEEP
     parallel = np.hypot(remaining[:, 3], remaining[:, 4]) < 0.35
     return _way(up, down, -remaining[:, 2]) * observations[:, FOUND] * parallel, ~up & ~down

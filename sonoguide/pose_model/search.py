@@ -28,7 +28,8 @@ def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, floa
     canvases = [_Canvas(picture) for picture in pictures]
 
     def look(centres_px: Floats, sides_px: Floats, flips: np.ndarray = _FLIPS[:1]) -> Prediction:
-        crops = np.array([canvases[n].crop(centres_px[n, k], sides_px[n, k]) for n, k in np.ndindex(sides_px.shape)])
+        views = zip(canvases, centres_px, sides_px, strict=True)
+        crops = np.array([crop for canvas, centres, sides in views for crop in map(canvas.crop, centres, sides)])
         crops = np.stack([crops[:, ::down, ::across] for across, down in flips], axis=1)
         found = predict(crops.reshape(-1, SIDE, SIDE))
         found = Prediction._make(column.reshape(count, -1, *column.shape[1:]) for column in found)

@@ -22,14 +22,14 @@ class Probes:
         self.belief, self.tracked = Belief(2, UNSHRUNK, fetus_moves=True), np.full(2, tracked)
         self.poses = twin(standard_plane("tv"), np.array([False, True]))
 
-    def step(self, move=STILL, *, told=None, doubt=1.0, error=STILL, roll_deg=0.0, is_brain=True):
+    def step(self, move=STILL, *, told=None, doubt=1.0, error=STILL, roll_deg=0.0, is_brain=True, seconds=None):
         self.poses = self.poses @ move_from_vector(move)
         found = move_from_vector(error) @ twin(self.poses, self.poses[:, 0, 1] < 0)
         found = found @ move_from_vector([0, 0, 0, roll_deg, 0, 0])
         one = np.ones(2)
         sigmas = doubt * ERRORS.usual_sigma_mm * one, doubt * ERRORS.usual_sigma_deg * one
         located = Located(found, one, *sigmas, np.full(2, is_brain), 0.75 * one)
-        self.belief.update(BOTH, located, np.tile(move if told is None else told, (2, 1)), self.tracked)
+        self.belief.update(BOTH, located, np.tile(move if told is None else told, (2, 1)), self.tracked, seconds)
 
     @property
     def believed(self):
@@ -65,6 +65,17 @@ def test_a_hand_that_ignores_the_advice_does_not_carry_the_belief_away():
     for _ in range(200):
         probes.step(told=UP)
     assert np.abs(probes.believed[:, :3, 3]).max() < 1
+
+
+def test_frames_that_come_faster_are_each_trusted_less():
+    pulled = []
+    for seconds in (0.5, 0.03):
+        probes = Probes(tracked=False)
+        for _ in range(40):
+            probes.step(seconds=seconds)
+        probes.step(error=[0, 0, 0.5, 0, 0, 0], seconds=seconds)
+        pulled.append(probes.belief.poses[0, 0, 2, 3])
+    assert 0 < pulled[1] < pulled[0] / 2
 
 
 def test_standing_still_leaves_a_bias_in_roll_and_views_from_other_heights_remove_it():

@@ -33,7 +33,7 @@ class DeviceVolumes:
         for shape in {voxels.shape for voxels in volumes}:
             members = np.flatnonzero([voxels.shape == shape for voxels in volumes])
             stack = torch.empty((len(members), *shape), device=device)
-            for place, member in zip(stack, members, strict=True):
+            for place, member in zip(stack, members.tolist(), strict=True):
                 place.copy_(torch.tensor(volumes[member], device=device))
             self._stacks.append((members, stack))
 

@@ -1,0 +1,29 @@
+from functools import partial
+
+import gymnasium
+import numpy as np
+import pytest
+
+from sonoguide.agents.steady import steady
+from sonoguide.geometry import plane_errors
+from sonoguide.pyenv.observation import REMAINING
+
+COUNT = 40
+
+
+@pytest.mark.parametrize("sweeps", [False, True])
+def test_it_never_turns_away_from_the_believed_plane_and_looks_past_it_only_if_asked(sweeps, phantom):
+    envs = gymnasium.make_vec("sonoguide/FindPlane-v0", COUNT, scans=phantom, model="simulated", start="near")
+    policy, episodes = partial(steady, sweeps=sweeps), envs.unwrapped.episodes
+    (seen, _), going, heights_mm = envs.reset(seed=0), np.ones(COUNT, bool), np.zeros((2, COUNT))
+    for _ in range(60):
+        actions = policy(seen)
+        assert (actions[:, 3:6] * seen[:, REMAINING][:, 3:] >= 0).all()
+        height_mm = episodes.poses[:, 2, 3] * going
+        heights_mm = np.maximum(heights_mm, [height_mm, -height_mm])
+        stopping = going & (actions[:, 6] > 0)
+        assert (plane_errors(episodes.poses, episodes.targets).distance[stopping] < 5).all()
+        going &= ~stopping
+        seen, *_ = envs.step(actions)
+    assert going.mean() < 0.1
+    assert (np.median(heights_mm.min(axis=0)) > 7) == sweeps
