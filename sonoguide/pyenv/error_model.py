@@ -19,15 +19,16 @@ from typing import NamedTuple
 import numpy as np
 
 from sonoguide.files import SonoguideError, StrPath, written_whole
-from sonoguide.geometry import Floats, transform_points, vector_from_rotation
+from sonoguide.geometry import Floats, standard_plane, transform_points, vector_from_rotation
 
 FIELD_TERMS = 4  # constant, height above the standard plane of that pitch, pitch, roll
 HEIGHT_UNIT_MM = 15.0
 SLOPE_UNIT = 0.5  # the sine of 30 degrees
 
 _VERSION = 1
-# The y of the normals of TC and TV, and their heights. The model reads heights best about the standard planes.
-_STANDARD_HEIGHTS = ((-0.39, 0), (-6.9, 0))
+# The model reads heights best about the standard planes: the y of their normals, and their heights.
+_NORMALS, _CENTRES_MM = np.array([standard_plane("tc"), standard_plane("tv")])[:, :3, 2:].transpose(2, 0, 1)
+_STANDARD_HEIGHTS = _NORMALS[:, 1], np.vecdot(_NORMALS, _CENTRES_MM)
 
 
 class PlaneFrame(NamedTuple):
