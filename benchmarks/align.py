@@ -1,4 +1,4 @@
-"""Importing a scan turned at random: python -m benchmarks.align [--model FILE | --folds DIR] [--trials N] [--large]
+"""Importing a scan turned at random: python -m benchmarks.align [--model FILE | --folds DIR] [--trials N]
 
 The shipped model has seen all four real scans. For unseen fetuses give --folds, a folder of models named after the
 scan that each left out (22w.safetensors and so on).
@@ -57,7 +57,6 @@ def main():
     parser.add_argument("--model", type=Path)
     parser.add_argument("--folds", type=Path)
     parser.add_argument("--trials", type=int, default=4)
-    parser.add_argument("--large", action="store_true", help="also time the command on a 512-cubed volume")
     args = parser.parse_args()
     cases = [(name, args.model) for name in args.scans]
     if args.folds:
@@ -74,7 +73,7 @@ def main():
         print(f"| {scan.name} | {summary} |")
 
     print("\n| `sonoguide import`, cold | Seconds | Peak memory, MB |\n|---|---|---|")
-    for each in [scan, enlarged(scan)] if args.large else [scan]:
+    for each in (scan, enlarged(scan)):
         with tempfile.TemporaryDirectory() as folder:
             Volume(each.voxels, each.head_from_voxel).save(Path(folder, "in.nii.gz"))
             command = ["import", f"{folder}/in.nii.gz", "--out", f"{folder}/out.nii.gz"]

@@ -10,6 +10,7 @@ COMMANDS = (
     ["navigate", DEFAULT_SCAN, "--episodes", "2000"],
     ["evaluate", DEFAULT_SCAN, "--ranges", "near", "--count", "2000"],
     ["evaluate", DEFAULT_SCAN, "--ranges", "near", "--count", "20000"],
+    ["train", "pose", DEFAULT_SCAN, "--phantoms", "2", "--steps", "100"],
     ["export"],
 )
 

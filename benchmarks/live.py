@@ -1,6 +1,5 @@
 """How fast `locate` and `live` are at 800 x 600, through the commands themselves: python -m benchmarks.live"""
 
-import argparse
 import json
 import subprocess
 import sys
@@ -22,8 +21,7 @@ from sonoguide.scans.scan import Scan
 
 RATE_HZ = 30
 LIVE_FRAMES = 240
-CLIP_FRAMES = (120, 1200)
-TEN_MINUTES = 600 * RATE_HZ
+CLIP_FRAMES = (120, 1800, 18_000)  # the last is ten minutes
 
 
 def start(source: object) -> subprocess.Popen:
@@ -91,16 +89,13 @@ def describe(lags_ms: list[float], sent: int) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--long", action="store_true", help="also locate a ten-minute clip")
-    counts = CLIP_FRAMES + (TEN_MINUTES,) * parser.parse_args().long
     screen, swing = Screen(Scan.phantom(), tint=(1, 0.85, 0.6)), np.sin(np.linspace(0, 2 * np.pi, 60, endpoint=False))
     poses = standard_plane("tv") @ move_from_vector(swing[:, None] * (4, 0, 8, 5, 10, 4))
     screens = [screen.show(pose, Beam()) for pose in poses]
     print("| Job, 800 × 600 in colour | Figure | Peak memory |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        clips = [write_clip(Path(folder, f"{count}.mp4"), screens, count) for count in counts]
-        for count, clip in zip(counts, clips, strict=True):
+        clips = [write_clip(Path(folder, f"{count}.mp4"), screens, count) for count in CLIP_FRAMES]
+        for count, clip in zip(CLIP_FRAMES, clips, strict=True):
             print(f"| `locate`, {count} frames | {time_locate(clip, count)} |")
         print(f"| Peer: OpenCV and ResNet-18, without start-up | {time_peer(clips[0])} |")
         print(f"| `live`, a clip at {RATE_HZ} frames/s | {time_live_clip(clips[0])} |")
