@@ -1,15 +1,14 @@
 """The servo loop's timing while the simulator and CNN run at 60 frames a second. `python -m benchmarks.haptics`
 
-The peer is Haply's package, driven from a thread of the process that runs the CNN. Both speak to the simulated
-Inverse3 through a pseudo-terminal, so the time that USB takes is not in these figures. It needs Linux.
+The peer for one exchange is Haply's package. Both speak to the simulated Inverse3 through a pseudo-terminal, so the
+time that USB takes is not in these figures. It needs Linux.
 """
 
 import argparse
 import os
-import threading
-import time
+import subprocess
+import timeit
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +23,15 @@ from sonoguide.haptics.session import HapticSession, Settings
 from sonoguide.haptics.simulated.terminal import SimulatedDevice
 from sonoguide.imaging.effects import Beam, ultrasound
 
+HAPLY_PYTHON = Path(".venv-haply/bin/python")  # from `make haply`
+HAPLY_ROUND_TRIP = """
+import statistics, sys, timeit, HaplyHardwareAPI as haply
+stream = haply.SerialStream(sys.argv[1])
+inverse3 = haply.Inverse3(stream, 1.0)
+print(1e6 * statistics.median(timeit.repeat(lambda: inverse3.end_effector_force((0, 0, 0)), number=1, repeat=5000)))
+"""
 FRAME_HZ = 60
-Frame = Callable[[Floats], Advice]
+type Frame = Callable[[Floats], Advice]
 
 
 def workload() -> Frame:
@@ -66,48 +72,12 @@ def ours(frame: Frame, seconds: float, real_time_priority: bool) -> None:
     _row(name, *timing, frames / seconds, f"{cpu:.0%} of a core, {peak_mb:.0f} MB")
 
 
-def peer(frame: Frame, seconds: float) -> None:
-    import HaplyHardwareAPI as haply
-
-    ticks_s, frames = [], 0
-    with SimulatedDevice() as device:
-        stream = haply.SerialStream(device.port)
-        inverse3 = haply.Inverse3(stream, 1.0)
-        inverse3.device_wakeup_dict()
-        end_s = time.perf_counter() + seconds
-
-        def servo() -> None:
-            due_s = time.perf_counter()
-            while (now_s := time.perf_counter()) < end_s:
-                due_s = max(due_s + 0.001, now_s - 0.005)
-                time.sleep(max(due_s - now_s, 0))
-                ticks_s.append(time.perf_counter())
-                inverse3.end_effector_force(ZERO)
-
-        (thread := threading.Thread(target=servo)).start()
-        while (now_s := time.perf_counter()) < end_s:
-            frame(np.eye(4))
-            frames += 1
-            time.sleep(max(now_s + 1 / FRAME_HZ - time.perf_counter(), 0))
-        thread.join()
-    periods_ms = 1000 * np.diff(ticks_s)
-    timing = (1000 / periods_ms.mean(), np.percentile(periods_ms, 99), periods_ms.max())
-    _row("HaplyHardwareAPI, in a thread", *timing, frames / seconds, "")
-
-
 def round_trips() -> None:
-    import HaplyHardwareAPI as haply
-
-    def median_us(call: Callable[[], object]) -> float:
-        return 1e6 * np.median(np.diff([(call(), time.perf_counter())[1] for _ in range(5000)]))
-
     with SimulatedDevice() as device:
         with open_port(device.port) as port:
             driver = Inverse3()
-            ours_us = median_us(lambda: exchange(driver, port, ZERO, 1.0))
-        stream = haply.SerialStream(device.port)
-        inverse3 = haply.Inverse3(stream, 1.0)
-        peer_us = median_us(lambda: inverse3.end_effector_force(ZERO))
+            ours_us = 1e6 * np.median(timeit.repeat(lambda: exchange(driver, port, ZERO, 1.0), number=1, repeat=5000))
+        peer_us = float(subprocess.check_output([HAPLY_PYTHON, "-c", HAPLY_ROUND_TRIP, device.port]).split()[-1])
     print(f"\nOne force out and one position back: {ours_us:.0f} µs; HaplyHardwareAPI {peer_us:.0f} µs.")
 
 
@@ -131,8 +101,7 @@ def main() -> None:
     print("|---|---|---|---|---|---|")
     ours(frame, seconds, real_time_priority=True)
     ours(frame, seconds, real_time_priority=False)
-    if find_spec("HaplyHardwareAPI"):
-        peer(frame, seconds)
+    if HAPLY_PYTHON.exists():
         round_trips()
 
 

@@ -35,7 +35,7 @@ def speed(scan, player):
             "Built-in slicer, 256 a call": (scan.slice, 256),
         }
         jobs = [(make, poses[: 128 * batch].reshape(-1, batch, 4, 4)) for make, batch in ways.values()]
-        seconds = median_seconds(*(lambda job=job: list(map(*job)) for job in jobs), rounds=5)
+        seconds = median_seconds(*(lambda job=job: list(map(*job, strict=True)) for job in jobs), rounds=5)
         print("| 128 x 128 images from | a second |\n|---|---:|")
         for name, (_, batches), taken_s in zip(ways, jobs, seconds, strict=True):
             print(f"| {name} | {np.prod(batches.shape[:2]) / taken_s:,.0f} |")

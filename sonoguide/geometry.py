@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from sonoguide.files import SonoguideError
 
-Floats = NDArray[np.floating[Any]]
-Bools = NDArray[np.bool_]
-Pixels = NDArray[np.uint8]
+type Floats = NDArray[np.floating[Any]]
+type Bools = NDArray[np.bool_]
+type Pixels = NDArray[np.uint8]
 
 STANDARD_PLANES = {"tv": (0.0, 0.0), "tt": (-4.0, 6.0), "tc": (-7.5, 23.0)}  # height in mm, pitch in degrees
 SKULL_CENTRE_MM = np.array([0.0, 1.5, 0.0])  # an ellipsoid through mid-bone, for a head of size 1
@@ -39,7 +39,7 @@ def as_rigid(matrix: ArrayLike, what: str = "the pose") -> Floats:
     """A user's matrix or matrices as float64, refused unless rigid to within rounding."""
     try:
         transform = np.asarray(matrix, dtype=np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise SonoguideError(f"{what} must be a 4 x 4 matrix of numbers") from None
     if transform.shape[-2:] != (4, 4):
         raise SonoguideError(f"{what} must be a 4 x 4 matrix, not of shape {transform.shape}")

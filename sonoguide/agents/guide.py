@@ -49,7 +49,7 @@ class Guide:
         self,
         plane: str | ArrayLike = "tv",
         probe: str = "free",
-        model: "PoseModel | StrPath | None" = None,
+        model: PoseModel | StrPath | None = None,
         policy: Policy | StrPath | None = None,
     ) -> None:
         self.plane, self.probe = plane, probe
@@ -60,7 +60,7 @@ class Guide:
         self.reset()
 
     @cached_property
-    def model(self) -> "PoseModel":
+    def model(self) -> PoseModel:
         from sonoguide.pyenv.sensors import open_model
 
         return open_model(self._model)
@@ -82,7 +82,7 @@ class Guide:
 
     def step_located(
         self,
-        located: "Located",
+        located: Located,
         moved: ArrayLike | None = None,
         asked: ArrayLike | None = None,
         seconds: float | None = None,

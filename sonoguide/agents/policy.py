@@ -15,7 +15,7 @@ from sonoguide.geometry import Floats
 from sonoguide.pose_model.storage import read_tensors, write_tensors
 from sonoguide.pyenv.observation import ACTION_SIZE, OBSERVATION_SIZE, check_probe
 
-Policy = Callable[[Floats], Floats]  # from observations (N, 44) to continuous actions (N, 7)
+type Policy = Callable[[Floats], Floats]  # from observations (N, 44) to continuous actions (N, 7)
 
 _OUTPUTS = {"ppo": ACTION_SIZE, "sac": ACTION_SIZE, "dqn": PLANE_ACTIONS}
 
@@ -37,7 +37,7 @@ class LearnedPolicy:
         return signs * (np.tanh(values) if self.about["algorithm"] == "sac" else np.clip(values, -1, 1))
 
     @classmethod
-    def load(cls, path: StrPath) -> "LearnedPolicy":
+    def load(cls, path: StrPath) -> LearnedPolicy:
         tensors, about = read_tensors(path, "policy")
         try:
             arrays = {name: tensor.float().numpy() for name, tensor in tensors.items()}
@@ -45,7 +45,7 @@ class LearnedPolicy:
             policy = cls(layers, about)
             sound = len(layers[-1][1]) == _OUTPUTS[about["algorithm"]]
             sound &= bool(np.isfinite(policy(np.zeros((1, OBSERVATION_SIZE), np.float32))).all())
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             sound = False
         if not sound:
             raise SonoguideError(f"{path} is damaged: its weights do not make a policy; train it again")

@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 @contextmanager
-def _team() -> Iterator["Team"]:
+def _team() -> Iterator[Team]:
     """The processes that torchrun started, or this one alone."""
     from sonoguide.imaging.datasets.writer import ALONE, Team
 

@@ -30,7 +30,7 @@ def add_haptic_options(parser: argparse.ArgumentParser, port_alias: bool = False
 
 
 @contextmanager
-def haptic_session(args: argparse.Namespace, lever: bool = False) -> Iterator["HapticSession | None"]:
+def haptic_session(args: argparse.Namespace, lever: bool = False) -> Iterator[HapticSession | None]:
     """The device that the options name, if any. `lever` is for commands that have no other way to turn the probe."""
     if args.haptics is None:
         if args.haptic_port or args.handle_port:
@@ -47,8 +47,8 @@ def haptic_session(args: argparse.Namespace, lever: bool = False) -> Iterator["H
 
 @contextmanager
 def opened_device(
-    device: str, port: str | None, handle_port: str | None, settings: "Settings", flag: str, calibrated: bool = True
-) -> Iterator["HapticSession"]:
+    device: str, port: str | None, handle_port: str | None, settings: Settings, flag: str, calibrated: bool = True
+) -> Iterator[HapticSession]:
     """A session on a real device, or on a simulated one that lasts as long. `flag` is the option that names a port."""
     from sonoguide.haptics.calibration import calibration_path, load_calibration
     from sonoguide.haptics.devices import make_driver

@@ -81,7 +81,7 @@ def run(args: argparse.Namespace) -> None:
             serve_live(session, args.source, args.port, open_browser=not args.no_browser)
 
 
-def _print_frames(session: "LiveSession") -> None:
+def _print_frames(session: LiveSession) -> None:
     """Frames go to stdout. Why there are none goes to stderr, once for each cause."""
     told = None
     with closing(session.outputs()) as outputs:

@@ -44,7 +44,7 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="cpu", help="where the network runs, such as cuda (default: cpu)")
 
 
-def load_scans(names: list[str]) -> list["Scan"]:
+def load_scans(names: list[str]) -> list[Scan]:
     from sonoguide.scans.names import open_scan
 
     return [open_scan(name) for name in names or ["phantom"]]

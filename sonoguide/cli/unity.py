@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
                 time.sleep(_PAUSE_S)
 
 
-def _save(chosen: "ChosenPlane", annotation: "Annotation | None", source: "UnitySource") -> str:
+def _save(chosen: ChosenPlane, annotation: Annotation | None, source: UnitySource) -> str:
     """Store the plane as the trainer does, and tell Unity how that went. A refusal does not end the session."""
     try:
         if annotation is None:

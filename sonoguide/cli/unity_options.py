@@ -35,7 +35,7 @@ def add_unity_options(parser: argparse.ArgumentParser, *, required: bool = False
 
 
 @contextmanager
-def image_source(args: argparse.Namespace) -> Iterator["ImageSource | None"]:
+def image_source(args: argparse.Namespace) -> Iterator[ImageSource | None]:
     """The Unity source that the options name, closed on leaving; None for the built-in slicer."""
     if args.unity is None:
         if args.unity_port or args.unity_timeout:

@@ -13,7 +13,7 @@ def error_chart(name: str, unit: str, errors: Floats, tolerance: float, step: fl
     rows, cols = shape
     picture = np.full((rows, cols, 3), BACKGROUND, np.uint8)
     left, right, top, bottom = 5, cols - 6, 32, rows - 5
-    highest = max(errors.max(), 2 * tolerance)
+    highest = errors.max(initial=2 * tolerance)
 
     steps = np.append(np.arange(int(step) + 1), step)
     values = np.interp(steps, np.arange(len(errors)), errors)

@@ -87,5 +87,5 @@ def _render(ellipsoids: list, blend_mm: float, pixels: int) -> tuple[Floats, Flo
     square_on = 1 / np.sqrt(1 + slope_down**2 + slope_across**2)
     lamp = np.maximum((0.7 - 0.45 * slope_across - 0.55 * slope_down) * square_on, 0)
     light = 0.2 + 0.36 * lamp**2 + 0.5 * (1 - square_on) ** 2
-    deepest, light = (cv2.resize(field, (pixels, pixels), interpolation=cv2.INTER_CUBIC) for field in (deepest, light))
-    return np.clip(0.5 + deepest * (pixels / VIEW_WIDTH_MM), 0, 1), light
+    edge_mm, shade = (cv2.resize(field, (pixels, pixels), interpolation=cv2.INTER_CUBIC) for field in (deepest, light))
+    return np.clip(0.5 + edge_mm * (pixels / VIEW_WIDTH_MM), 0, 1), np.asarray(shade, float)

@@ -4,7 +4,7 @@ from functools import cache
 
 from PIL import ImageFont
 
-Colour = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 
 BACKGROUND: Colour = (14, 18, 25)
 RULE: Colour = (48, 57, 72)

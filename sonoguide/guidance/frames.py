@@ -34,7 +34,7 @@ class Frame:
         in_mm: bool = False,
         bgr: bool = False,
         seconds: float | None = None,
-    ) -> "Frame":
+    ) -> Frame:
         """From a grey or RGB picture of any depth. `pixel_shape` is a pixel's width and height."""
         picture = _square_pixels(eight_bit(picture), *pixel_shape)
         mm_per_pixel = min(pixel_shape) if in_mm else None
@@ -48,7 +48,7 @@ class Frame:
         """For people to look at: grey or BGR."""
         return self.pixels if self.colour is None else self.colour
 
-    def cropped(self, left: int, top: int, width: int, height: int) -> "Frame":
+    def cropped(self, left: int, top: int, width: int, height: int) -> Frame:
         rows, cols = self.pixels.shape
         if left + width > cols or top + height > rows:
             raise SonoguideError(f"the crop {left},{top},{width},{height} overruns the picture, {cols} x {rows}")
@@ -73,7 +73,7 @@ def eight_bit(values: NDArray[Any]) -> Pixels:
     if values.dtype == np.uint8:
         return values
     finite = np.nan_to_num(values.astype(np.float32), nan=0, posinf=0, neginf=0)
-    low, high = min(finite.min(), 0), finite.max()
+    low, high = finite.min(initial=0), finite.max()
     if values.dtype.kind in "iu" and low == 0 and high <= 255:
         return values.astype(np.uint8)
     return np.rint((finite - low) * (255 / (high - low or 1))).astype(np.uint8)

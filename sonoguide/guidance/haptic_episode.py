@@ -27,7 +27,7 @@ TIME_LIMIT_S = 30.0
 LINGER_S = 1.0  # after arriving, so that the pulse is felt and the hand comes to rest
 _RECENTRE_S = 1.5
 
-Screen = Callable[[Advice | None, float], None]  # shown each frame's advice and time; None between episodes
+type Screen = Callable[[Advice | None, float], None]  # shown each frame's advice and time; None between episodes
 
 
 class HeldProbe:

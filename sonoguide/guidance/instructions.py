@@ -53,7 +53,7 @@ class Motion(Enum):
         self.axis, self.sign, self.words = axis, sign, words
 
     @classmethod
-    def along(cls, axis: int, amount: float) -> "Motion":
+    def along(cls, axis: int, amount: float) -> Motion:
         return next(motion for motion in cls if motion.axis == axis and (motion.sign > 0) == (amount > 0))
 
     @property
@@ -127,7 +127,7 @@ class Instructor:
         self._been_near = False
         self._closeness = 0.0
 
-    def update(self, advice: "Advice", now_s: float) -> Instruction:
+    def update(self, advice: Advice, now_s: float) -> Instruction:
         """The instruction to show, given the newest advice and any steady clock."""
         share = 1 - math.exp(min(self._updated_at_s - now_s, 0) / _SMOOTHING_S)
         self._updated_at_s = now_s
@@ -152,7 +152,7 @@ class Instructor:
         self._shown = Instruction(shown.status, shown.motion, steady_amount, closeness)
         return self._shown
 
-    def _status(self, advice: "Advice") -> Status:
+    def _status(self, advice: Advice) -> Status:
         was, distance = self._shown and self._shown.status, _distance(advice.remaining)
         self._been_near = advice.is_brain and (self._been_near or distance < 1)
         if not advice.is_brain:
@@ -165,7 +165,7 @@ class Instructor:
         leads_away = _distance(invert(advice.move) @ advice.remaining) > distance + _AWAY * (was is not Status.CHECKING)
         return Status.CHECKING if self._been_near and leads_away else Status.GUIDING
 
-    def _next_legs(self, status: Status, advice: "Advice") -> Floats:
+    def _next_legs(self, status: Status, advice: Advice) -> Floats:
         """The motions that are worth asking for now."""
         if status is Status.ARRIVED:
             return np.zeros(6)
@@ -213,5 +213,5 @@ def _distance(remaining: Floats) -> float:
     return float(np.max(np.divide(plane_errors(np.eye(4), remaining), PLANE_TOLERANCE)))
 
 
-def _closeness(advice: "Advice") -> float:
+def _closeness(advice: Advice) -> float:
     return 0.95 / (1 + _distance(advice.remaining) / 3) if advice.is_brain else 0.0

@@ -17,7 +17,7 @@ from sonoguide.guidance.placement import Placement
 from sonoguide.guidance.readers.files import files_under, read_frames
 from sonoguide.pose_model.model import PoseModel
 
-Report = Callable[[SonoguideError], object]
+type Report = Callable[[SonoguideError], object]
 
 _BATCH = 16
 

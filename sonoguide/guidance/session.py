@@ -34,7 +34,7 @@ class LiveSession:
     def __post_init__(self) -> None:
         self.plane = self.guide.plane  # another thread may change it
 
-    def outputs(self) -> Generator[Output, None, None]:
+    def outputs(self) -> Generator[Output]:
         """One for each frame that is used, and one every STOPPED_S while none comes, until the source ends."""
         self.guide.warm_up()
         gc.freeze()  # a full collection of all that torch and numba have made would cost several frames

@@ -9,7 +9,7 @@ import serial
 
 from sonoguide.files import SonoguideError
 
-Vector = tuple[float, float, float]
+type Vector = tuple[float, float, float]
 ZERO: Vector = (0.0, 0.0, 0.0)
 
 READ_TIMEOUT_S = 0.02  # the longest that a force is left on while its reply is awaited

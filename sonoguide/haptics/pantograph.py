@@ -15,7 +15,7 @@ ANGLES_FRAME = struct.Struct("<B2f")  # degrees
 UPPER_ARM_MM, FOREARM_MM = 70.0, 90.0
 MAX_TORQUE_NM = 0.123
 
-Pair = tuple[float, float]
+type Pair = tuple[float, float]
 
 
 class Build(NamedTuple):

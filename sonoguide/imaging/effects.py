@@ -38,7 +38,7 @@ class Beam:
     noise: ArrayLike = 0.02  # of white
 
     @classmethod
-    def random(cls, rng: np.random.Generator, count: int) -> "Beam":
+    def random(cls, rng: np.random.Generator, count: int) -> Beam:
         """Plausible settings for `count` images."""
         return cls(
             face_mm=rng.uniform(35, 85, count),

@@ -5,16 +5,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from threading import Barrier
-from typing import TypeVar
 
 import numpy as np
 import torch
 
-_Result = TypeVar("_Result")
 _SMALLEST_SHARE = 32
 
 
-def map_on_cores(work: Callable[[np.ndarray], _Result], batch: np.ndarray) -> list[_Result]:
+def map_on_cores[Result](work: Callable[[np.ndarray], Result], batch: np.ndarray) -> list[Result]:
     threads = torch.get_num_threads()
     if (shares := min(threads, len(batch) // _SMALLEST_SHARE)) < 2:
         return [work(batch)]

@@ -90,7 +90,7 @@ def _picture(folder: Path, row: dict[str, str]) -> LabelledPicture:
 def _number(row: dict[str, str], name: str, positive: bool) -> float:
     try:
         value = float(row[name])
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         value = np.nan
     if not np.isfinite(value) or (positive and value <= 0):
         kind = "a positive number" if positive else "a number"

@@ -51,7 +51,7 @@ class PoseModel:
         self.network.eval().requires_grad_(False)
 
     @classmethod
-    def load(cls, path: StrPath | None = None, device: str = "cpu") -> "PoseModel":
+    def load(cls, path: StrPath | None = None, device: str = "cpu") -> PoseModel:
         """The shipped model, or one written by `sonoguide train pose`."""
         return cls(*read_network(path or SHIPPED_WEIGHTS), device)
 

@@ -26,7 +26,7 @@ class Batch(NamedTuple):
     pose_weight: Floats  # 0 where the image has no pose
 
     @classmethod
-    def join(cls, batches: "list[Batch]") -> "Batch":
+    def join(cls, batches: list[Batch]) -> Batch:
         images, *labels = zip(*batches, strict=True)
         return cls(torch.cat(images), *map(np.concatenate, labels))
 

@@ -71,7 +71,7 @@ def markdown(result: dict[str, Any]) -> str:
 def _table(header: list[str], body: list[list[str]]) -> str:
     widths = [max(3, *map(len, column)) for column in zip(header, *body, strict=True)]
     lines = [header, ["-" * width for width in widths], *body]
-    return "".join("| " + " | ".join(map(str.ljust, line, widths)) + " |\n" for line in lines)
+    return "".join("| " + " | ".join(map(str.ljust, line, widths, strict=True)) + " |\n" for line in lines)
 
 
 def _distributions(trials: Sequence[SliceTrial]) -> Figure:
@@ -82,7 +82,7 @@ def _distributions(trials: Sequence[SliceTrial]) -> Figure:
     for trial in trials:
         column = panels[:, ranges.index(trial.pose_range)]
         for axes, errors, label, most in zip(
-            column, trial.errors, ("Centre, mm", "Geodesic, °"), (8, 30), strict=False
+            column, trial.errors[:2], ("Centre, mm", "Geodesic, °"), (8, 30), strict=True
         ):
             axes.ecdf(errors, label=trial.scan.name.replace("$", r"\$"))
             axes.set(xlim=(0, most), xlabel=label, title=trial.pose_range)

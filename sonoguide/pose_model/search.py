@@ -8,7 +8,7 @@ import numpy as np
 from sonoguide.geometry import SKULL_CENTRE_MM, Floats, Pixels, fit_rigid, nearer_twin, transform_points
 from sonoguide.pose_model.network import SIDE, USUAL_SCALE, Prediction
 
-Predict = Callable[[Pixels], Prediction]
+type Predict = Callable[[Pixels], Prediction]
 
 _WORKING_SIDE = 512  # larger pictures are shrunk to this first
 _TILES = np.array([(0, 0, 1)] * 2 + [(x, y, 0.6) for x in (-0.5, 0, 0.5) for y in (-0.5, 0.5)])  # place, and side
@@ -29,7 +29,9 @@ def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, floa
 
     def look(centres_px: Floats, sides_px: Floats, flips: np.ndarray = _FLIPS[:1]) -> Prediction:
         views = zip(canvases, centres_px, sides_px, strict=True)
-        crops = np.array([crop for canvas, centres, sides in views for crop in map(canvas.crop, centres, sides)])
+        crops = np.array(
+            [crop for canvas, centres, sides in views for crop in map(canvas.crop, centres, sides, strict=True)]
+        )
         crops = np.stack([crops[:, ::down, ::across] for across, down in flips], axis=1)
         found = predict(crops.reshape(-1, SIDE, SIDE))
         found = Prediction._make(column.reshape(count, -1, *column.shape[1:]) for column in found)
@@ -90,8 +92,8 @@ class _Canvas:
     def echo_box(self) -> tuple[Floats, Floats]:
         """The centre and sides, in pixels, of the part that is not margins or text: the large, thick, lit patches."""
         small = self.levels[-1]
-        lit = (small > np.percentile(small, 2) + 0.04 * small.max()).astype(np.uint8)
-        lit = cv2.morphologyEx(lit, cv2.MORPH_OPEN, np.ones((1 + max(small.shape) // 40 * 2,) * 2, np.uint8))
+        bright = (small > np.percentile(small, 2) + 0.04 * small.max()).astype(np.uint8)
+        lit = cv2.morphologyEx(bright, cv2.MORPH_OPEN, np.ones((1 + max(small.shape) // 40 * 2,) * 2, np.uint8))
         patches = cv2.connectedComponentsWithStats(lit)[2][1:]
         patches = patches[patches[:, 4] > max(0.2 * patches[:, 4].max(initial=0), 0.01 * lit.size)]
         whole = np.array(self.shape[::-1], float)

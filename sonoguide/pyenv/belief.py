@@ -94,7 +94,7 @@ class Belief:
         return self._size_sums[:, 0] / self._size_sums[:, 1]
 
     def update(
-        self, rows: np.ndarray, located: "Located", moves: Floats, tracked: Bools, seconds: float | None = None
+        self, rows: np.ndarray, located: Located, moves: Floats, tracked: Bools, seconds: float | None = None
     ) -> None:
         """Take a frame for each row, and the move vectors (N, 6) since the last: made if `tracked`, else advised.
 

@@ -77,7 +77,7 @@ class ErrorModel:
     field_mean: Floats  # (6, FIELD_TERMS)
 
     @classmethod
-    def load(cls, path: StrPath) -> "ErrorModel":
+    def load(cls, path: StrPath) -> ErrorModel:
         stored = json.loads(Path(path).read_bytes())
         if stored.pop("version", None) != _VERSION:
             raise SonoguideError(f"{path} is not an error model of version {_VERSION}")

@@ -106,7 +106,7 @@ class Observer:
     def observe(
         self,
         rows: np.ndarray,
-        located: "Located",
+        located: Located,
         advised: Floats,
         made: Floats,
         tracked: Bools,

@@ -46,7 +46,7 @@ class Scan:
             raise SonoguideError(f"a scan's voxels must be a 3D uint8 array, not {self.voxels.dtype}")
 
     @classmethod
-    def load(cls, path: StrPath) -> "Scan":
+    def load(cls, path: StrPath) -> Scan:
         """Read NAME.nii.gz or NAME.nii with its sidecar NAME.json."""
         path = Path(path)
         if not path.exists():
@@ -60,7 +60,7 @@ class Scan:
         return cls(voxels, head_from_voxel, sidecar.size, sidecar.weeks, sidecar.planes, beside.stem, path.absolute())
 
     @classmethod
-    def phantom(cls, weeks: float = 22, seed: int = 0) -> "Scan":
+    def phantom(cls, weeks: float = 22, seed: int = 0) -> Scan:
         """A synthetic fetal head of 18 to 26 weeks, different for each seed."""
         from sonoguide.scans.phantom import make_phantom
 

@@ -26,14 +26,14 @@ class Sidecar:
     other: dict[str, Any] = field(default_factory=dict)  # the user's own keys, kept when the file is written again
 
     @classmethod
-    def read(cls, path: StrPath) -> "Sidecar":
+    def read(cls, path: StrPath) -> Sidecar:
         try:
             return cls._from_json(json.loads(Path(path).read_bytes()))
         except (OSError, ValueError) as error:
             raise SonoguideError(f"cannot use the sidecar {path}: {error}") from error
 
     @classmethod
-    def _from_json(cls, stored: Any) -> "Sidecar":
+    def _from_json(cls, stored: Any) -> Sidecar:
         for key in ("version", "world_from_head", "size"):
             if not isinstance(stored, dict) or key not in stored:
                 raise SonoguideError(f"it has no {key!r}; align the scan with `sonoguide import`")

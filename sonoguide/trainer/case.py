@@ -48,7 +48,7 @@ class Case:
     head_from_voxel: Floats  # the scan's alignment at the time, which a teacher may correct later
 
     @classmethod
-    def draw(cls, scan: Scan, plane: str, difficulty: Difficulty, rng: np.random.Generator) -> "Case":
+    def draw(cls, scan: Scan, plane: str, difficulty: Difficulty, rng: np.random.Generator) -> Case:
         mirrored, other_way = (bool(coin) for coin in rng.integers(2, size=2))
         target = facing_other_way(twin(scan.plane(plane), mirrored), other_way)
         (head_from_belly,), (face_mm,) = belly.place_fetus(target[None], rng)
@@ -65,7 +65,7 @@ class Case:
         return {name: np.asarray(value).tolist() for name, value in asdict(self).items()}
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Case":
+    def from_json(cls, stored: dict[str, Any]) -> Case:
         return cls(**{name: np.array(value) if isinstance(value, list) else value for name, value in stored.items()})  # type: ignore[arg-type]
 
     def grip(self, pose: Floats) -> Floats:

@@ -17,7 +17,7 @@ from sonoguide.trainer.levels import DIFFICULTIES, LEVELS, short_title
 from sonoguide.trainer.records import Attempt, Effort, Task
 from sonoguide.trainer.scoring import PASS_POINTS, Score
 
-Row = dict[str, str]  # a heading to the text under it
+type Row = dict[str, str]  # a heading to the text under it
 
 CSV_COLUMNS = [
     "attempt",

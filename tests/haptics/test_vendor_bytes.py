@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +12,7 @@ from sonoguide.haptics.devices import make_driver
 from sonoguide.haptics.driver import exchange, open_port
 from sonoguide.haptics.handle import Handle
 
+HAPLY_PYTHON = Path(__file__).parents[2] / ".venv-haply/bin/python"
 FORCES = [(0.0, 0.0, 0.0), (1.0, 0.0, 0.0), (-0.3, 0.7, 0.25), (0.5, -0.4, -2.0)]
 
 INVERSE3 = """
@@ -55,12 +56,12 @@ for force in forces:
 """
 
 
-def vendor(package, script, **values):
-    if not find_spec(package):
-        pytest.skip(f"needs {package}")
+def vendor(python, script, **values):
+    if not Path(python).exists():
+        pytest.skip("needs `make haply`")
     lines = ["import json, time", *(f"{name} = {value!r}" for name, value in values.items()), script]
     program = "\n".join([*lines, "print(); print(json.dumps(result))"])
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
+    done = subprocess.run([python, "-c", program], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
 
@@ -75,7 +76,7 @@ def ours(device, line):
 
 def test_inverse3_sends_and_reads_as_the_vendor_does(wire):
     theirs, mine = wire(), wire()
-    device_id, positions_m = vendor("HaplyHardwareAPI", INVERSE3, port=theirs.port, forces=FORCES)
+    device_id, positions_m = vendor(HAPLY_PYTHON, INVERSE3, port=theirs.port, forces=FORCES)
     np.testing.assert_allclose(ours("inverse3", mine), 1000 * np.array(positions_m), rtol=1e-6)
     np.testing.assert_allclose(positions_m[0], (0.019, -0.153, 0.151), rtol=1e-6)
     assert device_id == 0x0451
@@ -88,7 +89,7 @@ def test_handle_sends_and_reads_as_the_vendor_does(wire):
         line.firmware.hand.button = True
         line.firmware.hand.watch((10, -20, 30))
         line.firmware.advance_to(1.0)
-    versions, (quaternion, error, button) = vendor("HaplyHardwareAPI", HANDLE, port=theirs.port)
+    versions, (quaternion, error, button) = vendor(HAPLY_PYTHON, HANDLE, port=theirs.port)
     with open_port(mine.port) as port:
         grip = Handle(port, 60).read()
     assert (versions, error, button, grip.button) == ([1, 2, 3], 0, 1, True)
@@ -102,7 +103,7 @@ def test_pantograph_sends_and_reads_as_the_vendor_does(wire, device, version):
     theirs, mine = wire(device), wire(device)
     for line in (theirs, mine):
         line.firmware.hand.steady_mm = (-31.0, -104.0, 0.0)
-    positions_m = vendor("HaplyHAPI", PANTOGRAPH, port=theirs.port, forces=FORCES, version=version)
+    positions_m = vendor(sys.executable, PANTOGRAPH, port=theirs.port, forces=FORCES, version=version)
     positions_mm = ours(device, mine)
     np.testing.assert_allclose(positions_mm[:, :2], -1000 * np.array(positions_m), atol=1e-3)
     np.testing.assert_allclose(positions_mm[0], (-31, -104, 0), atol=0.2)

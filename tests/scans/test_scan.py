@@ -75,7 +75,7 @@ def test_slicing_works_from_threads_after_a_fork_and_after_pickling():
     expected = slice_many(scan)
     with ThreadPoolExecutor(4) as pool:
         assert_array_equal(list(pool.map(slice_many, [scan] * 4)), [expected] * 4)
-    with multiprocessing.Pool(1) as pool:
+    with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_array_equal(pool.apply_async(slice_many, [scan]).get(60), expected)
     assert_array_equal(slice_many(pickle.loads(pickle.dumps(scan))), expected)
 

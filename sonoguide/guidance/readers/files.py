@@ -12,7 +12,7 @@ from sonoguide.guidance.readers.pictures import PICTURE_SUFFIXES, is_picture, re
 from sonoguide.guidance.readers.plus import PLUS_SUFFIXES, read_plus_sequence
 from sonoguide.guidance.readers.video import VIDEO_SUFFIXES, read_video
 
-Reader = Callable[[Path], Iterator[Frame]]
+type Reader = Callable[[Path], Iterator[Frame]]
 
 _READER_OF_SUFFIX: dict[str, Reader] = {
     ".dcm": read_dicom,

@@ -12,7 +12,7 @@ _CENTIMETRES = 3  # PhysicalUnitsXDirection and PhysicalUnitsYDirection
 _TISSUE_OR_FLOW = (1, 2)  # RegionDataType
 _PLAUSIBLE_MM = (0.005, 2.0)
 
-Box = tuple[slice, slice]  # rows, cols
+type Box = tuple[slice, slice]  # rows, cols
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class Capture:
         if not opened:
             raise SonoguideError(f"cannot open capture device {device}; is it plugged in, and free of other programs?")
 
-    def frames(self, stop: threading.Event) -> Generator[Frame, None, None]:
+    def frames(self, stop: threading.Event) -> Generator[Frame]:
         while not stop.is_set():
             grabber = self._open()
             try:

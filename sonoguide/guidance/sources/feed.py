@@ -12,7 +12,7 @@ from sonoguide.guidance.frames import Frame
 class Source(Protocol):
     trouble: str | None  # why no frames are coming, if it knows
 
-    def frames(self, stop: threading.Event) -> Generator[Frame, None, None]:
+    def frames(self, stop: threading.Event) -> Generator[Frame]:
         """Each frame as it happens, until the source ends or soon after `stop` is set."""
         ...
 

@@ -43,7 +43,7 @@ class IgtlClient:
         self._url, self._image_name, self._transform = url, unquote(parts.path.strip("/")), transform
         self.trouble: str | None = f"connecting to {url}"
 
-    def frames(self, stop: threading.Event) -> Generator[Frame, None, None]:
+    def frames(self, stop: threading.Event) -> Generator[Frame]:
         while not stop.is_set():
             try:
                 with socket.create_connection(self._address, _STALL_S) as link:
@@ -54,7 +54,7 @@ class IgtlClient:
                 self.trouble = f"no link to {self._url} ({error.strerror or error}); trying again"
             stop.wait(_RETRY_S)
 
-    def _frames_of(self, link: socket.socket, stop: threading.Event) -> Generator[Frame, None, None]:
+    def _frames_of(self, link: socket.socket, stop: threading.Event) -> Generator[Frame]:
         tracker, name = Tracker(self._transform), self._image_name
         waiting: ImageMessage | None = None
         deadline = 0.0

@@ -20,7 +20,7 @@ class Playback:
     def __post_init__(self) -> None:
         next(read_frames(self.path))  # a bad file is refused before anything else starts
 
-    def frames(self, stop: threading.Event) -> Generator[Frame, None, None]:
+    def frames(self, stop: threading.Event) -> Generator[Frame]:
         while True:
             start = None
             for frame in read_frames(self.path):

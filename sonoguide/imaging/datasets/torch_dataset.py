@@ -6,7 +6,7 @@ from torch.utils.data import Dataset
 from sonoguide.files import StrPath
 from sonoguide.imaging.datasets.reader import SliceSet
 
-Item = dict[str, torch.Tensor]
+type Item = dict[str, torch.Tensor]
 
 
 class SliceDataset(Dataset[Item]):

@@ -13,7 +13,7 @@ from sonoguide.geometry import Floats
 from sonoguide.scans.phantom.noise import smooth_noise
 from sonoguide.scans.phantom.structures import Structure
 
-Box = tuple[slice, ...]
+type Box = tuple[slice, ...]
 _MARGIN_MM = 2.0  # around a shape, for its soft edge and its outline
 _FAR = 9.0
 
@@ -24,10 +24,10 @@ class Shape(NamedTuple):
     box: Box
     distance: Floats  # roughly in millimetres from its surface, negative inside
 
-    def grown(self, mm: float) -> "Shape":
+    def grown(self, mm: float) -> Shape:
         return Shape(self.box, self.distance - mm)
 
-    def without(self, distance: Floats) -> "Shape":
+    def without(self, distance: Floats) -> Shape:
         """What is left after cutting away another solid, given by its distances in the same box."""
         return Shape(self.box, np.maximum(self.distance, -distance))
 

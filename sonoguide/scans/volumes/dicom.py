@@ -22,7 +22,7 @@ from sonoguide.scans.volumes.volume import Volume, brightness
 
 MAX_FOLDER_FILES = 50_000
 
-Headers = dict[Path, pydicom.Dataset]
+type Headers = dict[Path, pydicom.Dataset]
 
 
 def looks_like_dicom(path: Path) -> bool:

@@ -21,7 +21,7 @@ class Volume(NamedTuple):
     world_from_voxel: Floats  # affine, from indices (i, j, k) into RAS millimetres
 
     @classmethod
-    def from_lps(cls, values: NDArray[Any], axes_mm: Floats, origin_mm: ArrayLike, name: object) -> "Volume":
+    def from_lps(cls, values: NDArray[Any], axes_mm: Floats, origin_mm: ArrayLike, name: object) -> Volume:
         """From DICOM's and ITK's conventions: values [k, j, i] or [k, j, i, colour], and axes as columns in LPS."""
         lps_from_voxel = np.eye(4)
         lps_from_voxel[:3, :3], lps_from_voxel[:3, 3] = axes_mm, origin_mm
@@ -33,7 +33,7 @@ class Volume(NamedTuple):
     def voxel_mm(self) -> Floats:
         return np.linalg.norm(self.world_from_voxel[:3, :3], axis=0)
 
-    def with_voxel_mm(self, voxel_mm: ArrayLike) -> "Volume":
+    def with_voxel_mm(self, voxel_mm: ArrayLike) -> Volume:
         """The same voxels, directions and origin, with another spacing: one value, or one an axis."""
         return self._replace(world_from_voxel=self.world_from_voxel * np.append(np.divide(voxel_mm, self.voxel_mm), 1))
 

@@ -8,7 +8,7 @@ from nicegui import ui
 
 from sonoguide.geometry import Floats, Pixels
 
-Label = tuple[str, float, float]  # words, and their place in millimetres right of and below the picture's centre
+type Label = tuple[str, float, float]  # words, and their place in millimetres right of and below the picture's centre
 
 
 def jpeg(image: Pixels) -> bytes:

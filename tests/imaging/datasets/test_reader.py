@@ -26,7 +26,7 @@ def test_a_random_batch_matches_its_labels(folder, phantom):
 
 
 def test_a_torch_loader_sees_every_slice(folder, phantom):
-    batches = list(torch.utils.data.DataLoader(SliceDataset(folder), batch_size=16))
+    batches = list(torch.utils.data.DataLoader(SliceDataset(folder), batch_size=16, num_workers=1))
     assert [batch["image"].shape for batch in batches] == [(16, 1, 32, 32)] * 2 + [(8, 1, 32, 32)]
     poses = SliceSet(folder).read(range(32, 40)).poses
     assert np.allclose(batches[-1]["pose"], poses, atol=1e-5)
