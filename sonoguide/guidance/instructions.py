@@ -157,7 +157,9 @@ class Instructor:
         self._been_near = advice.is_brain and (self._been_near or distance < 1)
         if not advice.is_brain:
             return Status.NO_BRAIN
-        if advice.arrived or (was is Status.ARRIVED and distance < _STILL_THERE):
+        # A hand in motion passes through the spot where the policy stops, so one such frame must be enough.
+        has_arrived = self._wanted and self._wanted[0] is Status.ARRIVED
+        if advice.arrived or (has_arrived and distance < _STILL_THERE):
             return Status.ARRIVED
         if advice.confidence < (_SURE if was is Status.UNSURE else _UNSURE):
             return Status.UNSURE
