@@ -1,5 +1,6 @@
 """Convolutions sized for a CPU: wide strides at once, and widths in multiples of 32."""
 
+import torch
 from torch import Tensor, nn
 
 from sonoguide.pose_model.network import SIDE
@@ -7,6 +8,7 @@ from sonoguide.pose_model.winograd import SmallGridConv
 
 FINE_WIDTH = 96  # channels on an 8 x 8 grid
 COARSE_WIDTH = 128  # on a 4 x 4 grid
+_FOUR_PIXELS = {torch.bfloat16: torch.int64, torch.float32: torch.complex128}  # types as wide as four of these
 
 
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.0) -> nn.Conv2d:
@@ -32,7 +34,12 @@ class Fold(nn.Module):
     """4 x 4 pixels into channels, which suits the convolution kernels far better than one grey channel does."""
 
     def forward(self, images: Tensor) -> Tensor:
-        blocks = images.reshape(-1, SIDE // 4, 4, SIDE // 4, 4).transpose(2, 3)
+        blocks = images.reshape(-1, SIDE // 4, 4, SIDE // 4, 4)
+        if images.dtype in _FOUR_PIXELS and not (images.requires_grad or torch.compiler.is_exporting()):
+            # Copied as one number, four pixels move four times as fast.
+            blocks = blocks.view(_FOUR_PIXELS[images.dtype]).transpose(2, 3).contiguous().view(images.dtype)
+        else:
+            blocks = blocks.transpose(2, 3)
         return blocks.reshape(-1, SIDE // 4, SIDE // 4, 16).permute(0, 3, 1, 2)
 
 
