@@ -44,7 +44,10 @@ def trained(folder, name, scans, minutes):
     first, out = folder / f"{name}-phantoms.safetensors", folder / f"{name}.safetensors"
     if not out.exists():
         settings = PoseTraining(network=name, batch=BATCHES[name], phantoms=16)
-        steps = steps_within(60 * minutes, settings, scans)
+        if name == "yeung-no-attention":  # as many steps as with attention
+            steps = sum(run["steps"] for run in trained(folder, "yeung", scans, minutes).about["trained"])
+        else:
+            steps = steps_within(60 * minutes, settings, scans)
         if not first.exists():
             train_pose(first, replace(settings, steps=steps // 4))
         train_pose(out, replace(settings, steps=steps - steps // 4, start_from=str(first), seed=1), scans)

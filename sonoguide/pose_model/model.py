@@ -20,7 +20,7 @@ from sonoguide.scans.scan import MAX_IMAGE_SIDE
 SHIPPED_WEIGHTS = Path(__file__).with_name("default.safetensors")
 LOST_DEG = 70.0  # what cannot be placed better than this does not count as a brain
 
-_CHUNK = 128  # images at a time, which bounds the memory and keeps it in cache
+_CHUNK = 64  # images at a time, which bounds the memory and keeps it in cache
 _GPU_CHUNK = 2048
 _SHARED_FROM = 64  # images
 _SMALLEST_SIDE = 16
