@@ -100,3 +100,16 @@ def test_following_the_words_reaches_the_plane_with_the_head_in_view(start):
             pose = pose @ made_at_face(shown.motion, min(2 * shown.amount + 0.5, 12) * FRAME_S)
         assert plane_errors(pose, np.eye(4)).offset_mm < 16
     pytest.fail("never arrived")
+
+
+def test_one_frame_in_which_the_policy_stops_is_an_arrival():
+    near = made_at_face(Motion.SLIDE_AWAY, 0.8)
+    assert watch([advice(near)] * 60)[-1].status is Status.GUIDING
+    assert watch([advice(near)] * 30 + [advice(near, arrived=True)] + [advice(near)] * 30)[-1].status is Status.ARRIVED
+
+
+def test_a_policy_that_never_stops_looking_is_overruled():
+    away = made_at_face(Motion.SLIDE_AWAY, 3)
+    look_and_return = [advice(np.eye(4), move=away)] * 40 + [advice(invert(away))] * 40
+    shown = watch(look_and_return * 14)
+    assert [shown[80 * look + 39].status for look in (0, 5, 13)] == [Status.CHECKING, Status.CHECKING, Status.ARRIVED]
