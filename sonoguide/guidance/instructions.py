@@ -27,7 +27,7 @@ _NEGLIGIBLE = np.array([3.0, 7.0, 0.6, 1.0, 1.5, 4.0])  # of each motion: less t
 _FINE = 0.4  # of that, for a motion that is under way, or when nothing else is left
 _URGENT = 15.0  # weighted: a motion this large interrupts a much smaller one
 _STILL_THERE = 0.5  # tolerances: "on the plane" stays up this far from the believed target
-_MOST_LOOKS = 10  # past the plane: a policy that asks for more is going round in circles
+_MOST_SAID_NEAR = 30  # instructions since nearing the plane: a policy that asks for more is going round in circles
 _AWAY = 0.5  # tolerances: a step that adds this much is meant to lead away
 _WEIGHT = np.array([0.5, 0.3, 1.0, 1.0, 1.0, 0.5])  # motions out of the plane matter most
 _LEASH_MM = (15.0, 10.0)  # how far one instruction may carry the image from the target, along u and n
@@ -125,7 +125,7 @@ class Instructor:
         self._wanted: tuple[Status, Motion | None] | None = None
         self._shown_at_s = self._wanted_at_s = self._updated_at_s = -math.inf
         self._remaining = np.zeros(6)
-        self._been_near, self._looks = False, 0
+        self._been_near, self._said_near = False, 0
         self._closeness = 0.0
 
     def update(self, advice: Advice, now_s: float) -> Instruction:
@@ -143,7 +143,7 @@ class Instructor:
         shown = self._shown
         settled = now_s - self._wanted_at_s >= SETTLE_S and now_s - self._shown_at_s >= HOLD_S
         if shown is None or (settled and wanted != (shown.status, shown.motion)):
-            self._looks += status is Status.CHECKING and not (shown and shown.status is status)
+            self._said_near = (self._said_near + 1) * self._been_near
             shown, self._shown_at_s = Instruction(*wanted), now_s
 
         amount = 0.0
@@ -161,7 +161,7 @@ class Instructor:
             return Status.NO_BRAIN
         # A hand in motion passes through the spot where the policy stops, so one such frame must be enough.
         has_arrived = self._wanted and self._wanted[0] is Status.ARRIVED
-        seen_enough = self._looks > _MOST_LOOKS
+        seen_enough = self._said_near > _MOST_SAID_NEAR
         if advice.arrived or ((has_arrived or seen_enough) and distance < _STILL_THERE):
             return Status.ARRIVED
         if advice.confidence < (_SURE if was is Status.UNSURE else _UNSURE):

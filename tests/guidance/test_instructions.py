@@ -111,5 +111,5 @@ def test_one_frame_in_which_the_policy_stops_is_an_arrival():
 def test_a_policy_that_never_stops_looking_is_overruled():
     away = made_at_face(Motion.SLIDE_AWAY, 3)
     look_and_return = [advice(np.eye(4), move=away)] * 40 + [advice(invert(away))] * 40
-    shown = watch(look_and_return * 14)
-    assert [shown[80 * look + 39].status for look in (0, 5, 13)] == [Status.CHECKING, Status.CHECKING, Status.ARRIVED]
+    shown = watch(look_and_return * 20)
+    assert [shown[80 * look + 39].status for look in (0, 5, 19)] == [Status.CHECKING, Status.CHECKING, Status.ARRIVED]
