@@ -12,6 +12,7 @@ type Predict = Callable[[Pixels], Prediction]
 
 _WORKING_SIDE = 512  # larger pictures are shrunk to this first
 _TILES = np.array([(0, 0, 1)] * 2 + [(x, y, 0.6) for x in (-0.5, 0, 0.5) for y in (-0.5, 0.5)])  # place, and side
+_LEAST_SCALE = 0.55  # that a crop is believed to have
 _FLIPS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])  # of u and v
 _CORNERS_MM = 25.0 * np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
 
@@ -36,7 +37,9 @@ def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, floa
         found = predict(crops.reshape(-1, SIDE, SIDE))
         found = Prediction._make(column.reshape(count, -1, *column.shape[1:]) for column in found)
         found.poses[..., :3] *= np.c_[flips, flips.prod(axis=1)][:, None]
-        return found._replace(scale=found.scale * SIDE / sides_px)
+        # Torn between two answers, the network gives their mean, a shrunken plane. Believed, it would lose the head.
+        scale = np.maximum(found.scale, _LEAST_SCALE)
+        return found._replace(scale=scale * SIDE / sides_px, sigma_deg=found.sigma_deg * scale / found.scale)
 
     if near is None:
         middles, extents = np.array([canvas.echo_box() for canvas in canvases]).swapaxes(0, 1)

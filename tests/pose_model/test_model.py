@@ -10,6 +10,7 @@ from sonoguide.geometry import as_rigid, locating_errors, move_from_vector, scal
 from sonoguide.imaging.effects import Beam, ultrasound
 from sonoguide.pose_model import model as model_module
 from sonoguide.pose_model.evaluation import try_slices
+from sonoguide.pose_model.search import locate_pictures
 
 
 @pytest.fixture(scope="module")
@@ -101,3 +102,12 @@ def test_only_our_own_files_load(tmp_path):
 
 def test_the_shipped_weights_are_under_10_mb():
     assert model_module.SHIPPED_WEIGHTS.stat().st_size <= 10e6
+
+
+def test_one_view_with_a_shrunken_plane_does_not_lose_the_head(model, phantom):
+    def torn_once(images):
+        found = model.predict(images)
+        return found._replace(scale=np.full(1, 0.2)) if len(images) == 1 else found
+
+    picture = screen(phantom, phantom.plane("tt"))[None]
+    assert locate_pictures(torn_once, picture).sigma_deg < 1.5 * model.search(picture).sigma_deg
