@@ -68,7 +68,7 @@ def test_either_twin_is_a_right_answer(phantom):
 def test_a_sets_images_come_from_one_head(phantom):
     dice = Dice(0)
     points = knot_points(np.tile(phantom.plane("tv"), (6, 1, 1)), np.full(6, 0.75), dice.device)
-    heads = Heads([phantom], np.ones(1), Variety(), dice.device)
+    heads = Heads([phantom], np.ones(1), Variety(ripple_mm=0), dice.device)
     layers, _ = heads.layers(dice, points, np.ones(6), np.zeros(6, bool), set_size=3)
     assert_allclose(layers[:3], layers[[0, 0, 0]], atol=1)
     assert (layers[3] - layers[0]).abs().mean() > 3

@@ -25,7 +25,7 @@ CPU = torch.device("cpu")
 
 def test_an_unbent_head_shows_the_labelled_pose_or_its_twin(phantom):
     poses = sg.sample_poses("near", 12, seed=0)
-    heads = Heads([phantom], np.ones(1), Variety(), CPU)
+    heads = Heads([phantom], np.ones(1), Variety(trimmed=0), CPU)
     points = knot_points(poses, np.full(12, 0.6), CPU)
     layers, _ = heads.layers(Dice(0), points, np.zeros(12), np.ones(12, bool))
     true = scaled(poses, phantom.size)

@@ -22,11 +22,18 @@ def develop(dice: Dice, layers: Tensor, weights: Tensor, variety: Variety, vigou
     count, strength = len(layers), vigour * variety.scanner
     amount = dice.uniform(0.2, 1.2, count, 1) * strength
     gain, haze, shade = smooth_field(dice, dice.tensor(KNOTS_PX).expand(count, -1, -1), 3, 0.7 * SIDE).unbind(1)
-    gain = (0.3 * amount * gain).exp() * (3 + 1.5 * amount * shade).clamp(0.1, 1)
+    gain = (amount * (0.3 * gain + variety.patchy * dice.normal(*gain.shape))).exp()
+    gain *= (3 + 1.5 * amount * shade).clamp(0.1, 1)
     haze = (amount * (0.07 * haze + 0.03 * dice.normal(count, 1))).clamp(min=-0.06)
     echo = at_pixels(weights * gain[:, None]).mul_(layers).sum(1)
-    echo.addcmul_(at_pixels(haze), (echo * 40).clamp_(max=1))  # only within the sector
-    echo.addcmul_(_detail(echo), dice.uniform(-0.8, 0.55, count, 1, 1) * strength).clamp_(min=0)
+    in_sector = (echo * 40).clamp_(max=1)
+    echo.addcmul_(at_pixels(haze), in_sector)
+
+    # Some images trade their finest detail for their neighbour's.
+    detail, retextured = _detail(echo), dice.tensor(dice.host.random((count, 1, 1)) < variety.retextured * vigour)
+    echo.addcmul_(detail, torch.where(retextured, -1, dice.uniform(-0.8, 0.55, count, 1, 1) * strength))
+    borrowed = detail.roll(1, 0).clamp_(-0.06, 0.06).mul_(in_sector)
+    echo.addcmul_(borrowed, retextured * dice.uniform(0.3, 1.5, count, 1, 1)).clamp_(min=0)
 
     patches = dice.host.integers((len(_GRAINS), _TEXTURE_SIDE - SIDE, _TEXTURE_SIDE - SIDE), size=(count, 3))
     speckle = _speckle_patches(dice.device)[*dice.tensor(patches.T)].mul_(echo.sqrt())

@@ -13,7 +13,7 @@ from torch import Tensor
 from sonoguide.geometry import SKULL_CENTRE_MM, SKULL_RADII_MM, Bools, Floats, rotation_from_vector
 from sonoguide.pose_model.network import to_device
 from sonoguide.pose_model.training.dice import Dice
-from sonoguide.pose_model.training.knots import ramp, smooth_field
+from sonoguide.pose_model.training.knots import at_pixels, ramp, smooth_field
 from sonoguide.pose_model.training.volumes import volumes_on
 from sonoguide.scans.scan import Scan
 
@@ -23,14 +23,19 @@ class Variety:
     """How far made heads stray from the scans. Lengths are standard deviations."""
 
     brain_mm: float = 1.3  # alike in both hemispheres, so that asymmetry keeps meaning roll
+    brain_size: float = 0.05  # within the skull
     asymmetry_mm: float = 0.35
+    ripple_mm: float = 0.3  # of each knot by itself, which keeps a scan's speckle from being learned by heart
     skull_mm: float = 1.3  # the skull and what surrounds it move apart from the brain
     skull_deg: float = 4.0
     stretch: float = 0.05
     shear: float = 0.07
     swing: float = 0.15
     scanner: float = 0.65  # the strength of changes in gain, haze, speckle and grey map
+    patchy: float = 0.2  # the gain of each knot by itself
+    retextured: float = 0.4  # the share of images that take another's finest detail
     blended: float = 0.7  # the share of images made from two heads
+    trimmed: float = 0.4  # the share of volumes that end near the head
 
 
 class Heads:
@@ -67,6 +72,10 @@ class Heads:
         blended = (rng.random(count) < self.variety.blended) & ~single[::set_size]
         used = np.where(np.c_[np.ones(count, bool), blended], chosen, -1).repeat(set_size, axis=0)
         slices = self.volumes.slice_bent(used.ravel(), knots.flatten(0, 1)).unflatten(0, (-1, 2))
+        trimmed = np.flatnonzero((rng.random(count) < self.variety.trimmed).repeat(set_size))
+        if len(trimmed):
+            inside_mm = by_image(_inside_mm(dice, points))[dice.tensor(trimmed)]
+            slices[dice.tensor(trimmed)] *= at_pixels(inside_mm).clamp_(0, 1)[:, None]
         share = _second_share(dice, points, radius) * dice.tensor(blended[:, None])
         return slices, by_image(torch.stack([1 - share, share], dim=1) / dice.tensor(self.white[chosen, None]))
 
@@ -75,6 +84,7 @@ class Heads:
         x, y, _ = points.unbind(1)
         brain = variety.brain_mm * smooth_field(dice, torch.cat([x.abs()[:, None], points[:, 1:]], dim=1), 3, 55)
         brain[:, 0] *= (x / 14).clamp(-1, 1)
+        brain += variety.brain_size * dice.normal(count, 1, 1) * (1 - ramp(radius, 0.6, 0.95))[:, None] * points
         brain += variety.asymmetry_mm * smooth_field(dice, points, 3, 60)
         turn_deg = dice.host.normal(0, variety.skull_deg, (count, 3)) * (0.7, 1, 0.8)
         skull = variety.skull_mm * smooth_field(dice, points, 3, 90)
@@ -82,7 +92,7 @@ class Heads:
         skull += dice.tensor(dice.host.normal(0, variety.skull_mm, (count, 3, 1)) * [[0.3], [0.6], [1]])
         stretch = variety.stretch * dice.normal(count, 3, 1)
         bend = brain + ramp(radius, 0.6, 0.95)[:, None] * (skull - brain / 2)
-        bend += (stretch - stretch.mean(1, keepdim=True)) * points
+        bend += (stretch - stretch.mean(1, keepdim=True)) * points + variety.ripple_mm * dice.normal(*points.shape)
         # An oblique beam shears the head along the midline, and turns the sector and its streaks against the head.
         shear, swing = dice.normal(2, count, 1)
         swing = swing * variety.swing * ramp(radius, 1.05, 1.5)
@@ -103,3 +113,11 @@ def _second_share(dice: Dice, points: Tensor, radius: Tensor) -> Tensor:
     logit = 1.5 * (patches * smooth_field(dice, points, 1, 60)[:, 0] + hemisphere * (points[:, 0] / 4).clamp(-1, 1))
     logit += overall + 4 * outside * ramp(radius, 0.75, 0.9) + 6 * surroundings * ramp(radius, 1.1, 1.25)
     return logit.sigmoid()
+
+
+def _inside_mm(dice: Dice, points: Tensor) -> Tensor:
+    """How far each knot lies within a few random walls, so that where a volume ends tells nothing of the head."""
+    normals = dice.host.normal(size=(len(points), 4, 3))
+    normals /= np.linalg.norm(normals, axis=-1, keepdims=True)
+    reach_mm = np.linalg.norm(normals * SKULL_RADII_MM, axis=-1) * dice.host.uniform(0.75, 1.6, normals.shape[:2])
+    return (dice.tensor(reach_mm[..., None]) - dice.tensor(normals) @ points).amin(1)
