@@ -109,5 +109,7 @@ def test_one_view_with_a_shrunken_plane_does_not_lose_the_head(model, phantom):
         found = model.predict(images)
         return found._replace(scale=np.full(1, 0.2)) if len(images) == 1 else found
 
-    picture = screen(phantom, phantom.plane("tt"))[None]
-    assert locate_pictures(torn_once, picture).sigma_deg < 1.5 * model.search(picture).sigma_deg
+    pose = phantom.plane("tt")
+    found = locate_pictures(torn_once, screen(phantom, pose)[None])
+    errors = locating_errors(scaled(found.poses, phantom.size), pose[None])
+    assert errors.centre_mm < 4 and errors.geodesic_deg < 7
