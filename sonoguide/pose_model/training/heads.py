@@ -72,26 +72,27 @@ class Heads:
         blended = (rng.random(count) < self.variety.blended) & ~single[::set_size]
         used = np.where(np.c_[np.ones(count, bool), blended], chosen, -1).repeat(set_size, axis=0)
         slices = self.volumes.slice_bent(used.ravel(), knots.flatten(0, 1)).unflatten(0, (-1, 2))
-        trimmed = np.flatnonzero((rng.random(count) < self.variety.trimmed).repeat(set_size))
+        trimmed = dice.tensor(np.flatnonzero((rng.random(count) < self.variety.trimmed).repeat(set_size)))
         if len(trimmed):
-            inside_mm = by_image(_inside_mm(dice, points))[dice.tensor(trimmed)]
-            slices[dice.tensor(trimmed)] *= at_pixels(inside_mm).clamp_(0, 1)[:, None]
+            inside_mm = by_image(_inside_mm(dice, points))[trimmed]
+            slices[trimmed] *= at_pixels(inside_mm).clamp_(0, 1)[:, None]
         share = _second_share(dice, points, radius) * dice.tensor(blended[:, None])
         return slices, by_image(torch.stack([1 - share, share], dim=1) / dice.tensor(self.white[chosen, None]))
 
     def _bend(self, dice: Dice, points: Tensor, radius: Tensor) -> Tensor:
         count, variety = len(points), self.variety
         x, y, _ = points.unbind(1)
+        skull_share = ramp(radius, 0.6, 0.95)[:, None]
         brain = variety.brain_mm * smooth_field(dice, torch.cat([x.abs()[:, None], points[:, 1:]], dim=1), 3, 55)
         brain[:, 0] *= (x / 14).clamp(-1, 1)
-        brain += variety.brain_size * dice.normal(count, 1, 1) * (1 - ramp(radius, 0.6, 0.95))[:, None] * points
+        brain += variety.brain_size * dice.normal(count, 1, 1) * (1 - skull_share) * points
         brain += variety.asymmetry_mm * smooth_field(dice, points, 3, 60)
         turn_deg = dice.host.normal(0, variety.skull_deg, (count, 3)) * (0.7, 1, 0.8)
         skull = variety.skull_mm * smooth_field(dice, points, 3, 90)
         skull += dice.tensor(rotation_from_vector(turn_deg) - np.eye(3)) @ points
         skull += dice.tensor(dice.host.normal(0, variety.skull_mm, (count, 3, 1)) * [[0.3], [0.6], [1]])
         stretch = variety.stretch * dice.normal(count, 3, 1)
-        bend = brain + ramp(radius, 0.6, 0.95)[:, None] * (skull - brain / 2)
+        bend = brain + skull_share * (skull - brain / 2)
         bend += (stretch - stretch.mean(1, keepdim=True)) * points + variety.ripple_mm * dice.normal(*points.shape)
         # An oblique beam shears the head along the midline, and turns the sector and its streaks against the head.
         shear, swing = dice.normal(2, count, 1)
