@@ -14,13 +14,10 @@ def main():
     scan = open_scan(sys.argv[1] if sys.argv[1:] else DEFAULT_SCAN)
     poses = sample_poses("wide", 256, seed=0)
     images, screens = scan.slice(poses), scan.slice(poses[:32], (600, 800), 0.2)
-    model, in_float32, peer = PoseModel.load(), PoseModel.load(), ResNetLocator()
-    in_float32.network.float()
+    model, peer = PoseModel.load(), ResNetLocator()
     cases = {
         "One 128² image": (32, lambda: [model.locate(image, 0.75) for image in images[:32]]),
-        "One 128² image, in float32": (32, lambda: [in_float32.locate(image, 0.75) for image in images[:32]]),
         "256 at once": (256, lambda: model.locate(images, 0.75)),
-        "256 at once, in float32": (256, lambda: in_float32.locate(images, 0.75)),
         "One 800 × 600 screen, with the search": (32, lambda: [model.locate(screen) for screen in screens]),
         "ResNet-18, one 128² image": (32, lambda: [peer(image) for image in images[:32]]),
     }

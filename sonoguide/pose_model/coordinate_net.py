@@ -4,6 +4,7 @@ The image is cut into 8 x 8 cells. For each, the network gives |x|, y and z, eac
 are the same for a pose and its twin, so the network never has to choose between the two.
 """
 
+import copy
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sonoguide.geometry import SKULL_CENTRE_MM, SKULL_RADII_MM, locating_errors
+from sonoguide.pose_model.integer_conv import IntegerConv
 from sonoguide.pose_model.network import COVERAGE, SIDE, Batch, PoseNetwork, Prediction, standardise, to_device
 from sonoguide.pose_model.plane_fit import fit_planes
 from sonoguide.pose_model.trunk import COARSE_WIDTH, FINE_WIDTH, Fold, coarse_layers, conv, fine_layers
@@ -44,13 +46,23 @@ class CoordinateNet(PoseNetwork):
 
     def forward(self, images: Tensor) -> Tensor:
         count = images.shape[0]
-        fine = self.fine(self.fold(standardise(images).to(self.place.dtype)))
+        in_integers = isinstance(self.merge, IntegerConv)
+        fine = self.fine(self.fold(images if in_integers else standardise(images).to(self.place.dtype)))
         coarse = self.coarse(fine)
         context = self.up(coarse).permute(0, 2, 3, 1).reshape(count, _GRID // 2, _GRID // 2, 2, 2, -1).transpose(2, 3)
         merged = context.reshape(count, _GRID, _GRID, -1) + fine.permute(0, 2, 3, 1) + self.place.to(fine.dtype)
         features = self.merge(merged.relu_().permute(0, 3, 1, 2)).relu_().permute(0, 2, 3, 1)
         summary = self.summary(torch.cat([coarse.mean((2, 3)), features.mean((1, 2))], dim=1))
         return torch.cat([self.cells_head(features).flatten(1), self.summary_head(summary)], dim=1).float()
+
+    def quickest(self) -> PoseNetwork:
+        if not self.place.is_cpu:
+            return self
+        network = copy.deepcopy(self)
+        for name, module in self.named_modules():
+            if isinstance(module, nn.Conv2d):
+                network.set_submodule(name, IntegerConv(module))
+        return network
 
     def decode(self, outputs: Tensor) -> Prediction:
         raw = outputs.numpy(force=True)

@@ -1,6 +1,7 @@
 """A trained pose network, and locating images with it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -46,9 +47,16 @@ class PoseModel:
         """Takes over `network`. `about` says how it was trained."""
         self.about = about or {}
         self.device = torch_device(device)
-        dtype = fastest_dtype(self.device)
+        dtype = torch.float32 if self.device.type == "cpu" else fastest_dtype(self.device)
         self.network = network.to(self.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.network.eval().requires_grad_(False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_quickest"}
+
+    @cached_property
+    def _quickest(self) -> PoseNetwork:
+        return self.network.quickest()
 
     @classmethod
     def load(cls, path: StrPath | None = None, device: str = "cpu") -> PoseModel:
@@ -93,7 +101,7 @@ class PoseModel:
     def _in_chunks(self, images: Pixels) -> Prediction:
         chunk = _CHUNK if self.device.type == "cpu" else _GPU_CHUNK
         parts = (torch.tensor(images[at : at + chunk], device=self.device) for at in range(0, len(images), chunk))
-        return _joined([self.network.decode(self.network(part)) for part in parts])
+        return _joined([self.network.decode(self._quickest(part)) for part in parts])
 
     def search(self, pictures: Pixels, near: tuple[Floats, float] | None = None) -> Prediction:
         """Find the head in pictures (N, rows, cols), then locate it."""

@@ -13,6 +13,7 @@ from sonoguide.geometry import Floats
 
 SIDE = 128  # of a network's input, in pixels
 USUAL_SCALE = 0.75
+LEAST_VARIANCE = 4.0  # of grey values, added so that a blank frame is not stretched into noise
 COVERAGE = 0.68  # the share of errors that a sigma holds
 
 
@@ -53,6 +54,10 @@ class PoseNetwork(nn.Module, ABC):
     def prepare(self) -> None:
         """Fetch whatever a first training starts from."""
 
+    def quickest(self) -> PoseNetwork:
+        """This network, or a copy that answers nearly the same, sooner, on the device that holds it."""
+        return self
+
     @abstractmethod
     def decode(self, outputs: Tensor) -> Prediction: ...
 
@@ -62,7 +67,7 @@ class PoseNetwork(nn.Module, ABC):
 
 def standardise(images: Tensor) -> Tensor:
     """Images (N, H, W) at zero mean and unit spread, so that a scanner's gain does not matter."""
-    return nn.functional.layer_norm(images.float(), images.shape[-2:], eps=4.0)
+    return nn.functional.layer_norm(images.float(), images.shape[-2:], eps=LEAST_VARIANCE)
 
 
 def to_device(values: ArrayLike, device: torch.device) -> Tensor:

@@ -26,20 +26,28 @@ def fit_planes(points_px: Floats, folded_mm: Floats, weights: Floats) -> tuple[F
 
 @kernel
 def _fit_all(points: Floats, folded: Floats, weights: Floats, poses: Floats, scales: Floats) -> None:
+    """Each axis's estimates count only through `lines`: the normal equations of a linear fit over the image."""
+    lines = np.empty((3, 3, 4))
     for n in range(len(folded)):
-        scales[n] = _first_guess(points, folded[n], weights[n], poses[n])
+        pose, lines[:] = poses[n], 0
+        for axis in range(1, 3):
+            for p in range(len(points)):
+                _accumulate(lines[axis], (points[p, 0], points[p, 1], 1.0, folded[n, p, axis]), weights[n, p, axis])
+            pose[axis, 0], pose[axis, 1], pose[axis, 3] = _solve(lines[axis].copy())
+        scale = _first_guess(points, folded[n], weights[n], pose)
         for _ in range(STEPS):
-            scales[n] = _improve(points, folded[n], weights[n], poses[n], scales[n])
+            lines[0] = 0
+            for p in range(len(points)):
+                x = scale * (pose[0, 0] * points[p, 0] + pose[0, 1] * points[p, 1]) + pose[0, 3]
+                signed_x = folded[n, p, 0] if x > 0 else -folded[n, p, 0]
+                _accumulate(lines[0], (points[p, 0], points[p, 1], 1.0, signed_x), weights[n, p, 0])
+            scale = _improve(lines, pose, scale)
+        scales[n] = scale
 
 
 @kernel
 def _first_guess(points: Floats, folded: Floats, weights: Floats, pose: Floats) -> float:
-    """y and z are linear over the image; u and v being square and of one length then fixes x's slope but for sign."""
-    for axis in range(1, 3):
-        system = np.zeros((3, 4))
-        for p in range(len(points)):
-            _accumulate(system, (points[p, 0], points[p, 1], 1.0, folded[p, axis]), weights[p, axis])
-        pose[axis, 0], pose[axis, 1], pose[axis, 3] = _solve(system)
+    """Given the slopes of y and z, u and v being square and of one length fixes x's slope but for its sign."""
     uu, vv = pose[1, 0] ** 2 + pose[2, 0] ** 2, pose[1, 1] ** 2 + pose[2, 1] ** 2
     uv = pose[1, 0] * pose[1, 1] + pose[2, 0] * pose[2, 1]
     scale_squared = (uu + vv) / 2 + np.hypot((uu - vv) / 2, uv) + 1e-6
@@ -58,18 +66,23 @@ def _first_guess(points: Floats, folded: Floats, weights: Floats, pose: Floats) 
 
 
 @kernel
-def _improve(points: Floats, folded: Floats, weights: Floats, pose: Floats, scale: float) -> float:
+def _improve(lines: Floats, pose: Floats, scale: float) -> float:
     """One Gauss-Newton step in a turn about the head's axes, the log of the scale, and the centre."""
-    system = np.zeros((7, 8))
-    for p in range(len(points)):
-        across, down = points[p, 0] * scale, points[p, 1] * scale
-        x = pose[0, 0] * across + pose[0, 1] * down
-        y = pose[1, 0] * across + pose[1, 1] * down
-        z = pose[2, 0] * across + pose[2, 1] * down
-        signed_x = folded[p, 0] if x + pose[0, 3] > 0 else -folded[p, 0]
-        _accumulate(system, (0.0, z, -y, x, 1.0, 0.0, 0.0, signed_x - x - pose[0, 3]), weights[p, 0])
-        _accumulate(system, (-z, 0.0, x, y, 0.0, 1.0, 0.0, folded[p, 1] - y - pose[1, 3]), weights[p, 1])
-        _accumulate(system, (y, -x, 0.0, z, 0.0, 0.0, 1.0, folded[p, 2] - z - pose[2, 3]), weights[p, 2])
+    system, rates = np.zeros((7, 8)), np.empty((3, 7))  # rates: of an axis's two slopes and its value at the centre
+    for axis in range(3):
+        line, second, third = lines[axis], (axis + 1) % 3, (axis + 2) % 3
+        rates[:] = 0
+        rates[2, 4 + axis] = 1
+        for k in range(2):
+            rates[k, second], rates[k, third] = scale * pose[third, k], -scale * pose[second, k]
+            rates[k, 3] = scale * pose[axis, k]
+        for k in range(3):
+            missing = line[k, 3] - line[k, 0] * rates[0, 3] - line[k, 1] * rates[1, 3] - line[k, 2] * pose[axis, 3]
+            for i in range(7):
+                system[i, 7] += rates[k, i] * missing
+                weighted = line[k, 0] * rates[0, i] + line[k, 1] * rates[1, i] + line[k, 2] * rates[2, i]
+                for j in range(7):
+                    system[i, j] += weighted * rates[k, j]
     step = _solve(system)
     for column in range(2):
         x, y, z = pose[0, column], pose[1, column], pose[2, column]

@@ -8,7 +8,7 @@ from sonoguide.pose_model.winograd import SmallGridConv
 
 FINE_WIDTH = 96  # channels on an 8 x 8 grid
 COARSE_WIDTH = 128  # on a 4 x 4 grid
-_FOUR_PIXELS = {torch.bfloat16: torch.int64, torch.float32: torch.complex128}  # types as wide as four of these
+_FOUR_PIXELS = {torch.uint8: torch.int32, torch.bfloat16: torch.int64, torch.float32: torch.complex128}  # as wide
 
 
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.0) -> nn.Conv2d:

@@ -9,11 +9,11 @@ from sonoguide.pose_model.baselines.di_vece import DiVeceNet
 from sonoguide.pose_model.export import OUTPUTS, export_onnx
 
 
-def test_onnxruntime_answers_as_the_model_does(tmp_path, phantom):
+def test_onnxruntime_answers_as_the_model_does(tmp_path, phantom, monkeypatch):
     out = tmp_path / "pose.onnx"
     assert main(["export", "--out", str(out)]) == 0
     session, model = onnxruntime.InferenceSession(out), sg.PoseModel.load()
-    model.network.float()
+    monkeypatch.setattr(model.network, "quickest", lambda: model.network)  # the graph works in floats
     images = phantom.slice(sg.sample_poses("sphere", 40, seed=0))
     images[-1] = 0
     for batch in (images, images[:1]):

@@ -1,3 +1,5 @@
+import pickle
+
 import cv2
 import numpy as np
 import pytest
@@ -8,8 +10,9 @@ from safetensors.torch import save_file
 import sonoguide as sg
 from sonoguide.geometry import as_rigid, locating_errors, move_from_vector, scaled
 from sonoguide.imaging.effects import Beam, ultrasound
-from sonoguide.pose_model import model as model_module
+from sonoguide.pose_model import integer_conv
 from sonoguide.pose_model.evaluation import try_slices
+from sonoguide.pose_model.model import SHIPPED_WEIGHTS
 from sonoguide.pose_model.search import locate_pictures
 
 
@@ -69,11 +72,22 @@ def test_floats_one_image_and_no_image_are_taken(model, phantom):
     assert model.locate(image[None][:0]).poses.shape == (0, 4, 4)
 
 
-def test_float32_gives_the_same_answers(model, phantom, monkeypatch):
+def test_integers_give_nearly_the_answers_of_floats(model, phantom):
     images = phantom.slice(sg.sample_poses("wide", 100, seed=0))
-    monkeypatch.setattr(model_module, "fastest_dtype", lambda device: torch.float32)
-    errors = locating_errors(sg.PoseModel.load().locate(images, 0.75).poses, model.locate(images, 0.75).poses)
-    assert errors.centre_mm.max() < 0.3 and errors.geodesic_deg.max() < 1
+    in_floats = model.network.decode(model.network(torch.from_numpy(images)))
+    errors = locating_errors(model.predict(images).poses, in_floats.poses)
+    assert np.median(errors.centre_mm) < 0.15 and np.median(errors.geodesic_deg) < 0.5
+    assert errors.centre_mm.max() < 0.6 and errors.geodesic_deg.max() < 2.5
+
+
+@pytest.mark.parametrize("has_byte_kernels", {False, integer_conv._HAS_BYTE_KERNELS})
+def test_an_answer_depends_neither_on_the_batch_nor_on_the_cpu(model, phantom, has_byte_kernels, monkeypatch):
+    images = phantom.slice(sg.sample_poses("wide", 70, seed=0))
+    together = model.locate(images, 0.75).poses
+    monkeypatch.setattr(integer_conv, "_HAS_BYTE_KERNELS", has_byte_kernels)
+    other = pickle.loads(pickle.dumps(model))
+    np.testing.assert_allclose([other.locate(image, 0.75).poses[0] for image in images[:9]], together[:9], atol=1e-3)
+    np.testing.assert_allclose(other.locate(images, 0.75).poses, together, atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +115,7 @@ def test_only_our_own_files_load(tmp_path):
 
 
 def test_the_shipped_weights_are_under_10_mb():
-    assert model_module.SHIPPED_WEIGHTS.stat().st_size <= 10e6
+    assert SHIPPED_WEIGHTS.stat().st_size <= 10e6
 
 
 def test_one_view_with_a_shrunken_plane_does_not_lose_the_head(model, phantom):
