@@ -8,8 +8,17 @@ import numpy as np
 
 from sonoguide.agents.guide import Advice
 from sonoguide.agents.steady import LEAST_TURN_DEG
-from sonoguide.geometry import Floats, invert, move_from_vector
-from sonoguide.guidance.instructions import SLIDE_ACROSS, SLIDE_ALONG, Instruction, Instructor, Motion, Status
+from sonoguide.geometry import Floats, invert, limit_step, move_from_vector, vector_from_move
+from sonoguide.guidance.instructions import (
+    FAN,
+    ROTATE,
+    SLIDE_ACROSS,
+    SLIDE_ALONG,
+    Instruction,
+    Instructor,
+    Motion,
+    Status,
+)
 from sonoguide.imaging.belly import BELLY_RADIUS_MM
 
 _BLINK_S = 0.25  # a brain that is back this soon keeps its instruction
@@ -41,6 +50,15 @@ class Coach:
         self._said.append((now_s, instruction))
         return instruction
 
+    def with_trial(self, advice: Advice) -> Advice:
+        """The advice, but during a trial a slide takes the place of its turns out of the plane, which are guesses."""
+        if self._trial is None or advice.arrived:
+            return advice
+        move, ahead_mm = vector_from_move(advice.move), advice.remaining[SLIDE_ACROSS, 3]
+        way = np.sign(ahead_mm) if abs(ahead_mm) > _TRIAL_MM else self._trial.sign
+        move[[SLIDE_ACROSS, FAN, ROTATE]] = way * _TRIAL_MM, 0, 0
+        return replace(advice, move=move_from_vector(limit_step(move)))
+
     def assumed_move(self, now_s: float) -> Floats:
         """The move that a brisk hand has made since the last frame, by the words of a moment ago."""
         heard = next((said for at_s, said in reversed(self._said) if now_s - at_s >= _REACTION_S), None)
@@ -68,7 +86,8 @@ class Coach:
         if advice.side_known >= (_SIDE_KNOWN if self._trial else _SIDE_UNKNOWN) or instruction.status is Status.ARRIVED:
             self._trial = None
         elif self._trial is None:
-            self._trial, self._trial_turns_at_s = Motion.SLIDE_AWAY, now_s + _TRIAL_S
+            self._trial = Motion.along(SLIDE_ACROSS, advice.remaining[SLIDE_ACROSS, 3])
+            self._trial_turns_at_s = now_s + _TRIAL_S
         elif was_lost or now_s > self._trial_turns_at_s:
             self._trial, self._trial_turns_at_s = Motion.along(SLIDE_ACROSS, -self._trial.sign), now_s + 2 * _TRIAL_S
         if self._trial:
@@ -81,7 +100,13 @@ class Coach:
             return replace(instruction, status=Status.GUIDING)
 
         # The instructor holds its words steady for a moment after they are done; a real hand would overshoot.
-        if instruction.motion and not instruction.amount and instruction.status is not Status.CHECKING:
+        if instruction.motion and _is_done(instruction, instruction.motion, advice):
             self._paused_at_s = now_s
         paused = now_s - self._paused_at_s < _PAUSE_S and instruction.amount < 2
         return replace(instruction, motion=None, amount=0) if paused else instruction
+
+
+def _is_done(instruction: Instruction, motion: Motion, advice: Advice) -> bool:
+    if instruction.status is not Status.CHECKING:
+        return not instruction.amount
+    return motion.axis >= FAN and vector_from_move(advice.move)[motion.axis] * motion.sign <= 0

@@ -113,10 +113,11 @@ class LiveGuide:
         if self._by_words:
             advice = self._guide.step_located(found, moved, self._coach.assumed_move(now_s), seconds)
         else:
-            advice = self._guide.step_located(found, moved)
+            advice = self._guide.step_located(found, moved, self._last.advice.move if self._last.advice else np.eye(4))
         assert found.scale is not None
         face_mm = float(np.clip(_FACE_SHARE * len(frame.pixels) * found.scale[0] * found.size[0], *_FACE_RANGE_MM))
         if instruction := self._coach.say(advice, face_mm, now_s):
+            advice = self._coach.with_trial(advice)
             self._last = Update(State.GUIDING, frame, advice, instruction, face_mm, tracked=moved is not None)
         else:
             self._last = Update(State.NO_BRAIN, frame)

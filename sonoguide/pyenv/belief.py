@@ -185,10 +185,13 @@ class Belief:
         self._wild_frames[rows] = 0
 
     def _weigh_twins(self, rows: np.ndarray, evidence: Floats) -> None:
-        """A filter that has lost outright starts again from the winner, ready for the fetus to turn over."""
+        """A filter that has lost outright starts again from the winner, ready for the fetus to turn over.
+
+        So does one that wild frames have carried across the midline: both then claim the same pose, and could not part.
+        """
         log_odds = self.log_odds[rows] + np.clip(evidence, -_MAX_EVIDENCE, _MAX_EVIDENCE)
         self.log_odds[rows] = np.clip(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS)
-        decided = np.abs(log_odds) > MAX_LOG_ODDS
+        decided = (np.abs(log_odds) > MAX_LOG_ODDS) | (_same_side(self.poses[rows, 0], self.poses[rows, 1]) < -0.5)
         rows, winner = rows[decided], (log_odds[decided] < 0).astype(int)
         for state in (self.poses, self.means, self.covariances, self._upward, self._wild_frames):
             state[rows, 1 - winner] = state[rows, winner]
@@ -200,4 +203,9 @@ class Belief:
 
 def _on_side_of(found: Floats, poses: Floats) -> Floats:
     """Each found pose or its twin, whichever is nearer `poses`. Near the midline plane only the centre can tell."""
-    return twin(found, (found[..., :3, :] * poses[..., :3, :] * _FLIPPED_BY_TWIN).sum((-2, -1)) < 0)
+    return twin(found, _same_side(found, poses) < 0)
+
+
+def _same_side(a: Floats, b: Floats) -> Floats:
+    """Positive if `a` is nearer to `b` than to its twin."""
+    return (a[..., :3, :] * b[..., :3, :] * _FLIPPED_BY_TWIN).sum((-2, -1))

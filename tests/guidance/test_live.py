@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sonoguide.geometry import invert, move_from_vector, standard_plane, twin, vector_from_move
+from sonoguide.geometry import invert, move_from_vector, move_to_plane, standard_plane, twin, vector_from_move
 from sonoguide.guidance.frames import Frame
 from sonoguide.guidance.freeze import FreezeWatch
 from sonoguide.guidance.live import LiveGuide, State
@@ -84,6 +84,21 @@ def test_a_tracker_tells_the_twins_apart(model, guide, mirrored, monkeypatch):
         update = guide.see(replace(speckle(), tracker_pose=tracker_from_head @ model.pose), step / 30)
     assert update.tracked
     np.testing.assert_allclose(update.advice.pose, model.pose, atol=0.5)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_no_turn_out_of_the_plane_is_asked_for_until_a_slide_has_shown_the_side(model, mirrored):
+    guide, model.pose, turns = (
+        LiveGuide(model, by_words=False),
+        twin(TV @ move_from_vector([0, 0, 0, 0, 15, 0]), mirrored),
+        [],
+    )
+    for step in range(20):
+        move = guide.see(speckle(), step / 5).advice.move
+        turns.append(vector_from_move(move)[4] * vector_from_move(move_to_plane(model.pose, TV))[4])
+        model.pose = model.pose @ move_from_vector(0.4 * vector_from_move(move))
+    turns = [turn for turn in turns if abs(turn) > 1e-6]
+    assert len(turns) > 2 and min(turns[:3]) > 0
 
 
 def test_a_pose_that_never_changes_is_no_tracker(guide):

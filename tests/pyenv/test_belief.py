@@ -60,6 +60,16 @@ def test_without_a_tracker_the_advice_decides_the_twin_at_any_pace(share, frames
     probes.assert_located(within_mm=1.5)
 
 
+def test_filters_that_have_come_to_claim_the_same_pose_still_decide_the_twin():
+    probes = Probes()
+    probes.step()
+    probes.belief.poses[:, 1] = twin(probes.belief.poses[:, 1])  # as a wild frame can leave them
+    for _ in range(4):
+        probes.step(UP)
+    assert np.abs(probes.belief.log_odds).min() > 3
+    probes.assert_located(within_mm=1.5)
+
+
 def test_a_hand_that_ignores_the_advice_does_not_carry_the_belief_away():
     probes = Probes(tracked=False)
     for _ in range(200):
