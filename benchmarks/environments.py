@@ -27,7 +27,7 @@ def wandering(rng, *shape):
 def batch(envs):
     rng = np.random.default_rng(0)
     envs.reset()
-    return lambda: envs.step(wandering(rng, envs.num_envs)), envs.num_envs
+    return lambda: [envs.step(actions) for actions in wandering(rng, 4, envs.num_envs)], 4 * envs.num_envs
 
 
 def single(env):

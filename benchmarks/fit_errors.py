@@ -17,6 +17,7 @@ from sonoguide.geometry import facing_other_way, nearer_twin
 from sonoguide.imaging import belly
 from sonoguide.imaging.effects import ultrasound
 from sonoguide.pyenv.error_model import FIELD_TERMS, ErrorModel, channel_errors, plane_frame
+from sonoguide.pyenv.sensors import locate_frames
 
 PLANES = 220
 PHANTOM_WEEKS = range(18, 27)
@@ -38,7 +39,7 @@ def sample(scan, model, rng):
         np.eye(6)[belly.PRESS] * belly.RESTING_PRESS_MM, rng.uniform(*belly.DEPTH_RANGE_MM, PLANES // 2)
     )
     images[::2] = ultrasound(scan, poses[::2], beam, rng=rng)
-    found, frame = model.locate(images, 0.75), plane_frame(poses)
+    found, frame = locate_frames(model, images, 0.75, np.arange(PLANES) // 2), plane_frame(poses)
     errors = channel_errors(nearer_twin(found.poses, poses), poses, frame)
     tame = found.is_brain & (np.linalg.norm(errors[:, 3:], axis=1) < WILD_DEG)
     normals, heights_mm = frame.axes[..., 2], np.vecdot(frame.anchor_mm, frame.axes[..., 2])

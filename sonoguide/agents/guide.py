@@ -69,16 +69,23 @@ class Guide:
         """Forget everything seen so far."""
         self._observer.reset(_ONE, self._target, isinstance(self.plane, str))
         self._advised: Floats = np.zeros((1, 6))
+        self._frames = 0
 
     def step(self, image: ArrayLike, mm_per_pixel: float | None = None, moved: ArrayLike | None = None) -> Advice:
         """Advice for a grey image (rows, cols). `moved` is the move made since the last image, if it is known.
 
         Without it the guide assumes that the hand made some part of the last advice, and works out how much.
         """
+        from sonoguide.pyenv.sensors import locate_frames
+
         image = np.asarray(image)
         if image.ndim != 2:
             raise SonoguideError(f"a guide takes one grey image (rows, cols) at a time, not shape {image.shape}")
-        return self.step_located(self.model.locate(image[None], mm_per_pixel), moved)
+        advice = self.step_located(
+            locate_frames(self.model, image[None], mm_per_pixel, np.array([self._frames])), moved
+        )
+        self._frames += 1
+        return advice
 
     def step_located(
         self,

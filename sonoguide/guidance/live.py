@@ -20,7 +20,7 @@ from sonoguide.guidance.instructions import Instruction
 from sonoguide.pose_model.model import PoseModel
 
 _FORGET_S = 5.0  # after so long without a live picture, it may be another fetus
-_PLACEABLE_DEG = 35.0  # a frame that is more uncertain than this would only mislead
+_PLACEABLE_DEG = 32.0  # a frame that is more uncertain than this would only mislead
 _FACE_SHARE = 0.42  # of a screen's height, from the probe's face to the middle
 _FACE_RANGE_MM = (35.0, 90.0)
 

@@ -23,7 +23,7 @@ _CELL_OUTPUTS = _GRID**2 * 6
 _FITTED_IN_TRAINING = 128  # images of a batch that teach the sigmas, since planes are fitted on the CPU
 UNIT_MM = 16.0
 LOG_SPREAD_LIMITS, LOG_SIGMA_LIMITS = (-4, 6), (-3, 5)
-UNSEEN_DOUBT = 1.3  # errors on a scan left out of training, over what the network learns to expect
+UNSEEN_DOUBT = 1.17  # errors on a scan left out of training, over what the network learns to expect
 
 _STEPS_PX = (np.arange(_GRID) - (_GRID - 1) / 2) * (SIDE / _GRID)
 CELLS_PX = np.stack([*np.meshgrid(_STEPS_PX, _STEPS_PX), np.zeros((_GRID, _GRID))], axis=-1).reshape(-1, 3)
@@ -35,10 +35,10 @@ class CoordinateNet(PoseNetwork):
 
     def __init__(self) -> None:
         super().__init__()
-        self.fold, self.fine, self.coarse = Fold(), fine_layers(), coarse_layers()
+        self.fold, self.fine, self.coarse = Fold(), fine_layers(last_kernel=1), coarse_layers()
         self.up = conv(COARSE_WIDTH, 4 * FINE_WIDTH, 1, gain=0.5)
         self.place = nn.Parameter(torch.zeros(_GRID, _GRID, FINE_WIDTH))
-        self.merge = conv(FINE_WIDTH, FINE_WIDTH)
+        self.merge = conv(FINE_WIDTH, FINE_WIDTH, 1)
         self.cells_head = nn.Linear(FINE_WIDTH, 6)
         self.summary = nn.Sequential(nn.Linear(COARSE_WIDTH + FINE_WIDTH, 64), nn.ReLU(inplace=True))
         self.summary_head = nn.Linear(64, 3)

@@ -13,7 +13,7 @@ type Predict = Callable[[Pixels], Prediction]
 _WORKING_SIDE = 512  # larger pictures are shrunk to this first
 _TILES = np.array([(0, 0, 1)] * 2 + [(x, y, 0.6) for x in (-0.5, 0, 0.5) for y in (-0.5, 0.5)])  # place, and side
 _LEAST_SCALE = 0.55  # that a crop is believed to have
-_FLIPS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])  # of u and v
+FLIPS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])  # of u and v
 _CORNERS_MM = 25.0 * np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
 
 
@@ -28,7 +28,7 @@ def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, floa
     longest = max(rows, cols)
     canvases = [_Canvas(picture) for picture in pictures]
 
-    def look(centres_px: Floats, sides_px: Floats, flips: np.ndarray = _FLIPS[:1]) -> Prediction:
+    def look(centres_px: Floats, sides_px: Floats, flips: np.ndarray = FLIPS[:1]) -> Prediction:
         views = zip(canvases, centres_px, sides_px, strict=True)
         crops = np.array(
             [crop for canvas, centres, sides in views for crop in map(canvas.crop, centres, sides, strict=True)]
@@ -36,7 +36,7 @@ def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, floa
         crops = np.stack([crops[:, ::down, ::across] for across, down in flips], axis=1)
         found = predict(crops.reshape(-1, SIDE, SIDE))
         found = Prediction._make(column.reshape(count, -1, *column.shape[1:]) for column in found)
-        found.poses[..., :3] *= np.c_[flips, flips.prod(axis=1)][:, None]
+        unflip(found.poses, flips)
         # Torn between two answers, the network gives their mean, a shrunken plane. Believed, it would lose the head.
         scale = np.maximum(found.scale, _LEAST_SCALE)
         return found._replace(scale=scale * SIDE / sides_px, sigma_deg=found.sigma_deg * scale / found.scale)
@@ -52,7 +52,7 @@ def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, floa
         poses, scale = seen.poses[np.arange(count), best, None], seen.scale[np.arange(count), best, None]
     else:
         centres, poses, scale = np.zeros((count, 1, 2)), near[0], np.full((count, 1), near[1])
-    for flips in (_FLIPS[:1], _FLIPS):
+    for flips in (FLIPS[:1], FLIPS):
         centres = centres + towards_head_mm(poses) / scale[..., None]
         centres = centres.clip((-cols / 2, -rows / 2), (cols / 2, rows / 2))
         seen = look(centres, np.clip(SIDE * USUAL_SCALE / scale, 0.08 * longest, 2 * longest), flips)
@@ -62,6 +62,11 @@ def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, floa
     merged.poses[:, :3, 3] -= (merged.poses[:, :3, :2] @ centres.mT)[..., 0] * merged.scale[:, None]
     lever_mm = np.linalg.norm(centres[:, 0], axis=-1) * merged.scale * np.radians(merged.sigma_deg) / 2**0.5
     return merged._replace(sigma_mm=np.hypot(merged.sigma_mm, lever_mm))
+
+
+def unflip(poses: Floats, flips: np.ndarray) -> None:
+    """Turn the poses (..., N, 4, 4) of flipped images, in place, into those of the images as they were."""
+    poses[..., :3] *= np.c_[flips, flips.prod(axis=1)][:, None]
 
 
 def towards_head_mm(poses: Floats) -> Floats:

@@ -22,9 +22,9 @@ def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: floa
 class _Residual(nn.Module):
     """It starts near the identity, which lets the network train with no normalisation layers."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, second_kernel: int = 3) -> None:
         super().__init__()
-        self.first, self.second = conv(width, width), conv(width, width, gain=0.1)
+        self.first, self.second = conv(width, width), conv(width, width, second_kernel, gain=0.1)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.second(self.first(features).relu_()).add_(features)
@@ -43,9 +43,9 @@ class Fold(nn.Module):
         return blocks.reshape(-1, SIDE // 4, SIDE // 4, 16).permute(0, 3, 1, 2)
 
 
-def fine_layers() -> nn.Sequential:
+def fine_layers(last_kernel: int) -> nn.Sequential:
     stem = conv(16, 64, 4, 2), nn.ReLU(inplace=True), conv(64, 32, 1, gain=0.7)
-    return nn.Sequential(*stem, _Residual(32), conv(32, FINE_WIDTH, 4, 2, gain=0.7), _Residual(FINE_WIDTH))
+    return nn.Sequential(*stem, _Residual(32), conv(32, FINE_WIDTH, 4, 2, gain=0.7), _Residual(FINE_WIDTH, last_kernel))
 
 
 def coarse_layers() -> nn.Sequential:

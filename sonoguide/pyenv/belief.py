@@ -9,21 +9,33 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sonoguide.geometry import MAX_STEP_DEG, MAX_STEP_MM, Bools, Floats, cross_matrix, move_from_vector, twin
+from sonoguide.geometry import (
+    MAX_STEP_DEG,
+    MAX_STEP_MM,
+    SKULL_RADII_MM,
+    Bools,
+    Floats,
+    cross_matrix,
+    move_from_vector,
+    twin,
+)
 from sonoguide.pyenv import kalman
 from sonoguide.pyenv.error_model import ErrorModel, channel_errors, plane_frame, shipped_error_model
 from sonoguide.pyenv.kalman import FIELD, LOCAL, SHARE, STATES, WILD_SURPRISE
+from sonoguide.scans.threads import run_in_shares
 
 if TYPE_CHECKING:
     from sonoguide.pose_model.model import Located
 
 MAX_LOG_ODDS = 10.0  # so that a wrong verdict on the twins can be overturned in a few frames
 _MAX_EVIDENCE = 4.0  # from one frame
+_LOST_EVIDENCE, _LOST_LOG_ODDS = 5.0, 2.5  # for a blind frame at the skull over one in the middle; and its limit
 _JERK_LOG_ODDS = {False: -7.0, True: -5.0}  # for a fetus that is expected to lie still, and to move
 _JERK_AFTER_POOR = 4.0  # two poor frames in a row are more likely a jerk
 _MISFIT_RATE = 0.15
 _WILD_FRAMES_TO_RESTART = 2
 _BLIND_FRAMES_TO_FORGET = 8
+_COST_IN_PIXELS = 2500  # slicing this many takes as long as filtering one row
 _MIRRORS = np.array([[1.0, 1, 1, 1, 1, 1], [1, 1, -1, -1, -1, 1]])  # of a move vector, for each filter
 _FLIPPED_BY_TWIN = np.array([[1, 1, 0, 1 / 30**2], [0, 0, 1, 0], [0, 0, 1, 0]])  # 30 mm weighs as much as a radian
 
@@ -129,11 +141,24 @@ class Belief:
         share_sd = _SHARE_WANDER * pace * (~tracked & moves.any(-1))
         spread = self.errors.spread(doubt, frame.terms[np.arange(len(rows)), self.likelier(rows)])
         jerk_log_odds = self._jerk_log_odds + _JERK_AFTER_POOR * self._was_poor[rows]
-        surprise, likelihood, poor = scores = np.zeros((3, len(rows), 2))
-        kalman.advance(
-            rows, self.means, self.covariances, advised, noise, np.exp(-travel), share_sd, seen,
-            residuals, by_pose, frame.terms, spread, self.errors.local, self.errors.white, jerk_log_odds, scores,
-        )  # fmt: skip
+        scores, kept = np.zeros((len(rows), 2, 3)), np.exp(-travel)
+        by_row = (
+            rows,
+            advised,
+            noise,
+            kept,
+            share_sd,
+            seen,
+            residuals,
+            by_pose,
+            frame.terms,
+            spread,
+            jerk_log_odds,
+            scores,
+        )
+        shared = self.means, self.covariances, self.errors.local, self.errors.white
+        run_in_shares(lambda part: kalman.advance(*shared, *(it[part] for it in by_row)), len(rows), _COST_IN_PIXELS)
+        surprise, likelihood, poor = scores.transpose(2, 0, 1)
         self.poses[rows] = move_from_vector(self.means[rows, :, :SHARE]) @ poses
         self.means[rows, :, :SHARE] = 0
 
@@ -145,7 +170,11 @@ class Belief:
         self.misfit[rows] += _MISFIT_RATE * (seen & ~afresh) * (misfit - self.misfit[rows])
         weight = usable / doubt**2
         self._size_sums[rows] = 0.99 * self._size_sums[rows] + np.stack([weight * located.size, weight], axis=1)
-        self._weigh_twins(rows, usable * (likelihood[:, 0] - likelihood[:, 1]))
+        # Losing the head speaks for the twin that has moved out of it, though never enough to overturn a verdict.
+        outward = np.minimum(np.linalg.norm(frame.anchor_mm / SKULL_RADII_MM, axis=-1) / self.size[rows, None], 1)
+        lost = ~seen & self.found[rows] & (np.abs(self.log_odds[rows]) < _LOST_LOG_ODDS)
+        support = usable[:, None] * likelihood + (lost * (1 - kept) * _LOST_EVIDENCE)[:, None] * outward
+        self._weigh_twins(rows, support[:, 0] - support[:, 1])
 
     def _move(
         self, rows: np.ndarray, moves: Floats, tracked: Bools, pace: Floats, scatter: Floats

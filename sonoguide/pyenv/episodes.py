@@ -22,7 +22,7 @@ from sonoguide.imaging.effects import ultrasound
 from sonoguide.imaging.pose_ranges import random_vectors, sample_poses
 from sonoguide.imaging.source import BuiltInSource
 from sonoguide.pyenv.observation import OBSERVATION_SIZE, Observer, read_actions, target_pose
-from sonoguide.pyenv.sensors import SimulatedLocator, open_model
+from sonoguide.pyenv.sensors import SimulatedLocator, locate_frames, open_model
 from sonoguide.pyenv.task import Task, Transition
 from sonoguide.scans.names import open_scan
 from sonoguide.scans.scan import IMAGE_SIZE, MM_PER_PIXEL
@@ -165,7 +165,7 @@ class Episodes:
         if self._model or self.task.observation != "belief":
             self.images[rows] = images = self.take_images(rows, self.rng)
         if self._model:
-            located = self._model.locate(images, MM_PER_PIXEL)
+            located = locate_frames(self._model, images, MM_PER_PIXEL, self.steps[rows])
         elif self._simulated:
             contact = belly.contact(self.grips(rows)) if self.on_belly else np.ones(len(rows))
             sizes = self._sizes[self.scan_index[rows]]

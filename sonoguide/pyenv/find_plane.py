@@ -40,6 +40,8 @@ class FindPlaneEnv(SingleEnv):
     | 40 | How far recent frames were from the belief's predictions, against the usual distance, less 1 |
     | 41 to 43 | 1 if a brain is in this frame; if one was in the last 8; if there is a tracker |
 
+    Without a tracker, 33 to 37 are a fifth smaller, so that a policy looks further.
+
     ## Reward
 
     0.1 for each tolerance by which the step nears the target, less 0.01. Stopping adds 1 on the target and -1 off it.

@@ -162,9 +162,11 @@ def _bound_share(mean: Floats, covariance: Floats) -> float:
 
 @kernel
 def advance(
-    rows: np.ndarray,
     means: Floats,
     covariances: Floats,
+    local_sd: Floats,
+    white_sd: Floats,
+    rows: np.ndarray,
     advised: Floats,
     noise: Floats,
     kept: Floats,
@@ -174,8 +176,6 @@ def advance(
     by_pose: Floats,
     terms: Floats,
     scale: Floats,
-    local_sd: Floats,
-    white_sd: Floats,
     jerk_log_odds: Floats,
     scores: Floats,
 ) -> None:
@@ -186,7 +186,7 @@ def advance(
             mean, covariance = means[rows[n], side], covariances[rows[n], side]
             predict(mean, covariance, advised[n, side], noise[n, side], kept[n], local_sd, share_sd[n])
             if seen[n]:
-                scores[0, n, side], scores[1, n, side], scores[2, n, side] = correct(
+                scores[n, side] = correct(
                     mean, covariance, residuals[n, side], by_pose[n, side], terms[n, side], scale[n],
                     local_sd, white_sd, jerk_log_odds[n, side], scratch,
                 )  # fmt: skip

@@ -52,6 +52,7 @@ _FAR_ENOUGH = 1.1  # looking further than this, in the units of EXPLORED, is too
 # A policy slows to a halt just short of having looked far enough, unless a whole step carries it past. So while its
 # moves are this small, what it has seen counts for a little more.
 _IDLE_STEP, _IDLE_GROWTH, _MOST_CREDIT = 0.25, 0.02, 1.15
+_UNTRACKED_CREDIT = 0.8  # moves that are not measured must go further to teach as much
 
 
 def check_probe(probe: str) -> None:
@@ -119,8 +120,9 @@ class Observer:
         poses = twin(belief.poses[rows, side], side == 1)
         targets = scaled(self._targets[rows], np.where(self._grows[rows], size, 1))
         remaining = move_to_plane(poses, targets)
+        search_mm = self._sweep(rows, moves[:, 2], found, remaining[:, 2, 3])
         remaining[~found] = np.eye(4)
-        remaining[~found, 2, 3] = self._sweep(rows, moves[:, 2], found)[~found]
+        remaining[~found, 2, 3] = search_mm[~found]
         at_target = in_axes(belief.poses[rows, side, :3, :3], shift_at(twin(targets, side == 1)[:, :3, 3]))
         sigma = np.sqrt(np.vecdot(at_target @ belief.covariances[rows, side, :6, :6], at_target))
         odds, in_view = np.abs(belief.log_odds[rows]), belief.blind_frames[rows] == 0
@@ -131,7 +133,8 @@ class Observer:
         seen = np.zeros((len(rows), OBSERVATION_SIZE), np.float32)
         seen[:, TO_CENTRE] = (poses[:, None, :3, 3] @ poses[:, :3, :3])[:, 0] / (-_CENTRE_UNIT_MM * size[:, None])
         seen[:, TO_FACE], seen[:, TO_CROWN] = poses[:, 1, :3], poses[:, 2, :3]
-        seen[:, EXPLORED] = self._explored(rows, poses, targets, remaining[:, 2, 3] / size, in_view)
+        credit = self._credit[rows] * np.where(tracked, 1, _UNTRACKED_CREDIT)
+        seen[:, EXPLORED] = self._explored(rows, poses, targets, remaining[:, 2, 3] / size, found, credit)
         seen[:, SIDE_KNOWN] = odds / MAX_LOG_ODDS
         seen[:, DOUBT] = np.log(belief.errors.doubt(located.sigma_mm, located.sigma_deg)) * in_view
         seen[:, MISFIT] = np.sqrt(belief.misfit[rows]) - 1
@@ -144,22 +147,27 @@ class Observer:
         np.clip(seen, -OBSERVATION_LIMIT, OBSERVATION_LIMIT, out=seen)
         return seen, Estimate(poses, size, remaining, sigma, 1 / (1 + np.exp(-odds)), in_view)
 
-    def _explored(self, rows: np.ndarray, poses: Floats, targets: Floats, ahead_mm: Floats, in_view: Bools) -> Floats:
-        """Note this view, and sum up those so far. The target is `ahead_mm` along n, in a head of size 1."""
+    def _explored(
+        self, rows: np.ndarray, poses: Floats, targets: Floats, ahead_mm: Floats, found: Bools, credit: Floats
+    ) -> Floats:
+        """Note this view, and sum up those so far. The target is `ahead_mm` along n, in a head of size 1.
+
+        A view that shows no brain counts too, or a policy would press on out of the head to get it.
+        """
         normals = poses[:, :3, 2]
         alike = np.vecdot(normals, targets[:, :3, 2])
         way = np.copysign(1, alike)
         height = -ahead_mm * way / HEIGHT_UNIT_MM * (np.abs(alike) > _PARALLEL)
         pitch, roll = normals[:, 1] * np.copysign(1 / SLOPE_UNIT, normals[:, 2]), np.abs(normals[:, 0]) / SLOPE_UNIT
-        view = np.stack([height, -height, pitch, -pitch, roll], axis=1) * in_view[:, None]
+        view = np.stack([height, -height, pitch, -pitch, roll], axis=1) * found[:, None]
         self._extremes[rows] = np.maximum(self._extremes[rows], view)
-        above, below, forward, back, rolled = np.minimum(self._extremes[rows].T * self._credit[rows], _FAR_ENOUGH)
+        above, below, forward, back, rolled = np.minimum(self._extremes[rows].T * credit, _FAR_ENOUGH)
         return np.stack([way * (above - below) / 2, (above + below) / 2, -back, forward, rolled], axis=1)
 
-    def _sweep(self, rows: np.ndarray, along_n_mm: Floats, found: Bools) -> Floats:
-        """How far along n to look for a head that is out of view: to and fro, a little further each time."""
+    def _sweep(self, rows: np.ndarray, along_n_mm: Floats, found: Bools, ahead_mm: Floats) -> Floats:
+        """How far along n to look for a lost head: first to where the target was, then to and fro, ever further."""
         self._swept_mm[rows] = swept = np.where(found, 0, self._swept_mm[rows] + along_n_mm)
-        goal = np.where(found, _SEARCH_MM, self._sweep_to_mm[rows])
+        goal = np.where(found, np.copysign(_SEARCH_MM, ahead_mm), self._sweep_to_mm[rows])
         turned = np.clip(-1.25 * goal, -2 * _SEARCH_MM, 2 * _SEARCH_MM)
         self._sweep_to_mm[rows] = goal = np.where(swept / goal > 0.9, turned, goal)
         return goal - swept

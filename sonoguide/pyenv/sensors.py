@@ -1,10 +1,13 @@
 """Where pose estimates come from: the pose model, or a simulation of its errors that needs no image."""
 
+import cv2
 import numpy as np
 
 from sonoguide.files import StrPath
-from sonoguide.geometry import SKULL_RADII_MM, Floats, move_from_vector, transform_points, twin
+from sonoguide.geometry import SKULL_RADII_MM, Floats, Pixels, move_from_vector, transform_points, twin
 from sonoguide.pose_model.model import Located, PoseModel
+from sonoguide.pose_model.network import SIDE
+from sonoguide.pose_model.search import FLIPS, unflip
 from sonoguide.pyenv.error_model import FIELD_TERMS, ErrorModel, plane_frame
 
 _WAVES = 4  # that make up each channel's local error
@@ -12,11 +15,31 @@ _SEVERITY = (0.3, 1.5)  # from a fetus that the model knows to one that it finds
 _WILD_SHARE, _WILD_TIMES = 0.01, 6.0
 _SIZE_SD = 0.03
 _HALF_VIEW_MM = 55.0
+_FLIP_CODES = (None, 1, 0, -1)  # OpenCV's, for FLIPS
 
 
 def open_model(model: PoseModel | StrPath | None) -> PoseModel:
     """A pose model from its file, the shipped one for None, or `model` itself."""
     return model if hasattr(model, "locate") else PoseModel.load(model)  # type: ignore[return-value]
+
+
+def locate_frames(model: PoseModel, images: Pixels, mm_per_pixel: float | None, numbers: np.ndarray) -> Located:
+    """Locate frames, each in the flip whose turn it is by its number in its own stream.
+
+    Part of the network's error changes with the flip, so the belief averages that part away at no cost. Other shapes
+    and other people's models are left alone; the search already tries all four flips.
+    """
+    if not isinstance(model, PoseModel) or images.shape[1:] != (SIDE, SIDE) or images.dtype != np.uint8:
+        return model.locate(images, mm_per_pixel)
+    turns, flipped = numbers % len(FLIPS), np.empty(images.shape, np.uint8)
+    for image, target, turn in zip(images, flipped, turns.tolist(), strict=True):
+        if (code := _FLIP_CODES[turn]) is None:
+            target[:] = image
+        else:
+            cv2.flip(image, code, target)
+    found = model.locate(flipped, mm_per_pixel)
+    unflip(found.poses, FLIPS[turns])
+    return found
 
 
 class SimulatedLocator:

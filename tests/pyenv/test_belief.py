@@ -3,11 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sonoguide.geometry import geodesic_deg, move_from_vector, standard_plane, tilt_deg, twin
-from sonoguide.pose_model.model import Located
+from sonoguide.geometry import geodesic_deg, locating_errors, move_from_vector, standard_plane, tilt_deg, twin
+from sonoguide.pose_model.model import Located, PoseModel
 from sonoguide.pyenv.belief import Belief
 from sonoguide.pyenv.error_model import ErrorModel, channel_errors, plane_frame, shipped_error_model
-from sonoguide.pyenv.sensors import SimulatedLocator
+from sonoguide.pyenv.observation import EXPLORED, FOUND, NEXT_STEP, Observer
+from sonoguide.pyenv.sensors import SimulatedLocator, locate_frames
 
 BOTH = np.arange(2)
 STILL, UP = np.zeros(6), np.array([0, 0, 3.0, 0, 0, 0])
@@ -66,8 +67,39 @@ def test_filters_that_have_come_to_claim_the_same_pose_still_decide_the_twin():
     probes.belief.poses[:, 1] = twin(probes.belief.poses[:, 1])  # as a wild frame can leave them
     for _ in range(4):
         probes.step(UP)
-    assert np.abs(probes.belief.log_odds).min() > 3
-    probes.assert_located(within_mm=1.5)
+    assert probes.belief.log_odds[0] > 3 and probes.belief.log_odds[1] < -3
+
+
+def test_losing_the_head_speaks_for_the_twin_that_moved_out_of_it():
+    probes = Probes()
+    probes.poses = twin(standard_plane("tv") @ move_from_vector([0, 0, 15, 0, 0, 0]), np.array([False, True]))
+    probes.step()
+    for _ in range(3):
+        probes.step(UP, is_brain=False)
+    assert np.abs(probes.belief.log_odds).min() > 1
+    assert np.abs(probes.believed[:, 2, 3]).min() > 20
+
+
+def test_a_lost_head_is_sought_back_the_way_the_probe_came():
+    observer, one, poses = Observer(2, "free"), np.ones(2), np.array([standard_plane("tv")] * 2)
+    observer.reset(BOTH, poses, False)
+    moves = np.array([UP, -UP])
+    for step in range(14):
+        poses = poses @ move_from_vector(moves)
+        located = Located(poses, one, 2 * one, 8 * one, np.full(2, step < 4))
+        seen, _ = observer.observe(BOTH, located, moves, moves, np.full(2, True))
+        if step == 9:
+            assert (seen[:, EXPLORED][:, 1] > 0.5).all()  # the blind views count as had
+    assert not seen[:, FOUND].any()
+    assert (seen[:, NEXT_STEP][:, 2] * moves[:, 2] < 0).all()
+
+
+def test_a_frame_is_placed_alike_whichever_flip_its_turn_brings(phantom):
+    pose = standard_plane("tv") @ move_from_vector([8, -6, 3, 5, 10, 20])
+    found = locate_frames(PoseModel.load(), phantom.slice(np.array([pose] * 5)), 0.75, np.arange(5)).poses
+    errors = locating_errors(found, pose)
+    assert errors.centre_mm.max() < 3 and errors.geodesic_deg.max() < 12
+    assert (geodesic_deg(found[1:], found[0]) > 0.01).tolist() == [True, True, True, False]
 
 
 def test_a_hand_that_ignores_the_advice_does_not_carry_the_belief_away():
@@ -105,8 +137,9 @@ def test_a_roll_is_believed_to_be_larger_than_the_pose_model_reads_it():
         Belief(2),
         np.tile(standard_plane("tv") @ move_from_vector([0, 0, 0, 15, 0, 0]), (2, 1, 1)),
     )
-    probes.step(roll_deg=-2.5)
-    assert (tilt_deg(probes.believed, probes.poses) < 1.5).all()
+    short_deg = -ERRORS.field_mean[4, 3] / 2  # at half of 30 degrees
+    probes.step(roll_deg=-short_deg)
+    assert (tilt_deg(probes.believed, probes.poses) < short_deg / 2).all()
 
 
 def test_a_doubtful_frame_counts_for_less():

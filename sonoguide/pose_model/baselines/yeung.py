@@ -37,7 +37,7 @@ class YeungNet(Regression):
         self.anchors = nn.Linear(_FEATURES, 9)
 
     def _backbone(self) -> tuple[nn.Module, int]:
-        return nn.Sequential(Fold(), fine_layers(), coarse_layers()), COARSE_WIDTH
+        return nn.Sequential(Fold(), fine_layers(last_kernel=3), coarse_layers()), COARSE_WIDTH
 
     def _make_attention(self) -> None:
         self.query, self.key = nn.Linear(_FEATURES, 256), nn.Linear(_FEATURES, 256)
