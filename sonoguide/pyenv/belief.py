@@ -142,22 +142,15 @@ class Belief:
         spread = self.errors.spread(doubt, frame.terms[np.arange(len(rows)), self.likelier(rows)])
         jerk_log_odds = self._jerk_log_odds + _JERK_AFTER_POOR * self._was_poor[rows]
         scores, kept = np.zeros((len(rows), 2, 3)), np.exp(-travel)
-        by_row = (
-            rows,
-            advised,
-            noise,
-            kept,
-            share_sd,
-            seen,
-            residuals,
-            by_pose,
-            frame.terms,
-            spread,
-            jerk_log_odds,
-            scores,
-        )
-        shared = self.means, self.covariances, self.errors.local, self.errors.white
-        run_in_shares(lambda part: kalman.advance(*shared, *(it[part] for it in by_row)), len(rows), _COST_IN_PIXELS)
+
+        def advance(part: slice) -> None:
+            kalman.advance(
+                self.means, self.covariances, self.errors.local, self.errors.white,
+                rows[part], advised[part], noise[part], kept[part], share_sd[part], seen[part], residuals[part],
+                by_pose[part], frame.terms[part], spread[part], jerk_log_odds[part], scores[part],
+            )  # fmt: skip
+
+        run_in_shares(advance, len(rows), _COST_IN_PIXELS)
         surprise, likelihood, poor = scores.transpose(2, 0, 1)
         self.poses[rows] = move_from_vector(self.means[rows, :, :SHARE]) @ poses
         self.means[rows, :, :SHARE] = 0
