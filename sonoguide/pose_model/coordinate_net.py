@@ -16,7 +16,7 @@ from sonoguide.geometry import SKULL_CENTRE_MM, SKULL_RADII_MM, locating_errors
 from sonoguide.pose_model.integer_conv import IntegerConv
 from sonoguide.pose_model.network import COVERAGE, SIDE, Batch, PoseNetwork, Prediction, standardise, to_device
 from sonoguide.pose_model.plane_fit import fit_planes
-from sonoguide.pose_model.trunk import COARSE_WIDTH, FINE_WIDTH, Fold, coarse_layers, conv, fine_layers
+from sonoguide.pose_model.trunk import COARSE_WIDTH, FINE_WIDTH, Conv, Fold, coarse_layers, conv, fine_layers
 
 _GRID = 8
 _CELL_OUTPUTS = _GRID**2 * 6
@@ -38,7 +38,7 @@ class CoordinateNet(PoseNetwork):
         self.fold, self.fine, self.coarse = Fold(), fine_layers(last_kernel=1), coarse_layers()
         self.up = conv(COARSE_WIDTH, 4 * FINE_WIDTH, 1, gain=0.5)
         self.place = nn.Parameter(torch.zeros(_GRID, _GRID, FINE_WIDTH))
-        self.merge = conv(FINE_WIDTH, FINE_WIDTH, 1)
+        self.merge = conv(FINE_WIDTH, FINE_WIDTH, 1, relu=True)
         self.cells_head = nn.Linear(FINE_WIDTH, 6)
         self.summary = nn.Sequential(nn.Linear(COARSE_WIDTH + FINE_WIDTH, 64), nn.ReLU(inplace=True))
         self.summary_head = nn.Linear(64, 3)
@@ -51,7 +51,7 @@ class CoordinateNet(PoseNetwork):
         coarse = self.coarse(fine)
         context = self.up(coarse).permute(0, 2, 3, 1).reshape(count, _GRID // 2, _GRID // 2, 2, 2, -1).transpose(2, 3)
         merged = context.reshape(count, _GRID, _GRID, -1) + fine.permute(0, 2, 3, 1) + self.place.to(fine.dtype)
-        features = self.merge(merged.relu_().permute(0, 3, 1, 2)).relu_().permute(0, 2, 3, 1)
+        features = self.merge(merged.relu_().permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
         summary = self.summary(torch.cat([coarse.mean((2, 3)), features.mean((1, 2))], dim=1))
         return torch.cat([self.cells_head(features).flatten(1), self.summary_head(summary)], dim=1).float()
 
@@ -60,8 +60,8 @@ class CoordinateNet(PoseNetwork):
             return self
         network = copy.deepcopy(self)
         for name, module in self.named_modules():
-            if isinstance(module, nn.Conv2d):
-                network.set_submodule(name, IntegerConv(module))
+            if isinstance(module, Conv):
+                network.set_submodule(name, IntegerConv(module, module.rectified))
         return network
 
     def decode(self, outputs: Tensor) -> Prediction:

@@ -17,6 +17,7 @@ from sonoguide.geometry import Floats, Pixels
 from sonoguide.pose_model.network import LEAST_VARIANCE
 
 _LARGEST_WEIGHT = 63  # AVX2 adds pairs of products in 16 bits, which more would overflow
+_BLOCK = 2048  # outputs whose terms stay in the first-level cache
 _HAS_BYTE_KERNELS = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 
 _exact_kernel = njit(cache=True, nogil=True, error_model="numpy")  # no fused arithmetic, so every CPU rounds alike
@@ -25,8 +26,9 @@ _exact_kernel = njit(cache=True, nogil=True, error_model="numpy")  # no fused ar
 class IntegerConv(nn.Module):
     """A trained convolution, for features of one shape. Given bytes, it answers as if each image were standardised."""
 
-    def __init__(self, conv: nn.Conv2d) -> None:
+    def __init__(self, conv: nn.Conv2d, relu: bool = False) -> None:
         super().__init__()
+        self._floor = float32(0 if relu else -np.inf)
         weight = conv.weight.detach()
         steps = weight.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-12) / _LARGEST_WEIGHT
         self._weight = (weight / steps).round()
@@ -43,7 +45,7 @@ class IntegerConv(nn.Module):
             self._terms = np.array(np.broadcast_arrays(weight_sums, self._steps, self._bias)).reshape(3, -1)
         codes, steps, zeros = (_standardise if values.dtype == np.uint8 else _encode)(values.reshape(len(values), -1))
         sums = self._convolve(codes.reshape(values.shape))
-        _decode(sums.reshape(len(sums), -1), steps, zeros, self._terms)
+        _decode(sums.reshape(len(sums), -1), steps, zeros, self._terms, self._floor)
         return torch.from_numpy(sums.transpose(0, 3, 1, 2))
 
     def _convolve(self, codes: Pixels) -> Floats:
@@ -98,9 +100,11 @@ def _standardise(pixels: Pixels) -> tuple[Pixels, Floats, Floats]:
 
 
 @_exact_kernel
-def _decode(sums: Floats, steps: Floats, zeros: Floats, terms: Floats) -> None:
+def _decode(sums: Floats, steps: Floats, zeros: Floats, terms: Floats, floor: float) -> None:
     """In place. `terms` holds, for each output, the sum of its weights, their step, and its bias."""
-    for n in range(len(sums)):
-        step, zero = steps[n], zeros[n]
-        for i in range(sums.shape[1]):
-            sums[n, i] = (sums[n, i] - zero * terms[0, i]) * (step * terms[1, i]) + terms[2, i]
+    for start in range(0, sums.shape[1], _BLOCK):
+        weight_sums, weight_steps, biases = terms[0, start:], terms[1, start:], terms[2, start:]
+        for n in range(len(sums)):
+            block, step, zero = sums[n, start : start + _BLOCK], steps[n], zeros[n]
+            for i in range(len(block)):
+                block[i] = max((block[i] - zero * weight_sums[i]) * (step * weight_steps[i]) + biases[i], floor)

@@ -11,9 +11,19 @@ COARSE_WIDTH = 128  # on a 4 x 4 grid
 _FOUR_PIXELS = {torch.uint8: torch.int32, torch.bfloat16: torch.int64, torch.float32: torch.complex128}  # as wide
 
 
-def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.0) -> nn.Conv2d:
-    kind = SmallGridConv if (kernel, stride) == (3, 1) else nn.Conv2d
-    layer = kind(inputs, outputs, kernel, stride, (kernel - 1) // 2)
+class Conv(SmallGridConv):
+    """A `rectified` one includes its ReLU, so that its integer form can spare that pass."""
+
+    rectified = False
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = super().forward(features) if self.kernel_size == (3, 3) else nn.Conv2d.forward(self, features)
+        return features.relu_() if self.rectified else features
+
+
+def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.0, relu: bool = False) -> Conv:
+    layer = Conv(inputs, outputs, kernel, stride, (kernel - 1) // 2)
+    layer.rectified = relu
     nn.init.normal_(layer.weight, std=gain * (2 / (inputs * kernel**2)) ** 0.5)
     nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
     return layer
@@ -24,10 +34,10 @@ class _Residual(nn.Module):
 
     def __init__(self, width: int, second_kernel: int = 3) -> None:
         super().__init__()
-        self.first, self.second = conv(width, width), conv(width, width, second_kernel, gain=0.1)
+        self.first, self.second = conv(width, width, relu=True), conv(width, width, second_kernel, gain=0.1)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.second(self.first(features).relu_()).add_(features)
+        return self.second(self.first(features)).add_(features)
 
 
 class Fold(nn.Module):
@@ -44,7 +54,7 @@ class Fold(nn.Module):
 
 
 def fine_layers(last_kernel: int) -> nn.Sequential:
-    stem = conv(16, 64, 4, 2), nn.ReLU(inplace=True), conv(64, 32, 1, gain=0.7)
+    stem = conv(16, 64, 4, 2, relu=True), nn.Identity(), conv(64, 32, 1, gain=0.7)  # files name layers by their place
     return nn.Sequential(*stem, _Residual(32), conv(32, FINE_WIDTH, 4, 2, gain=0.7), _Residual(FINE_WIDTH, last_kernel))
 
 
