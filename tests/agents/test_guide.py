@@ -61,6 +61,17 @@ def test_a_guide_that_assumes_one_side_fails_about_half(real_scan, model, monkey
     assert outcomes.success[outcomes.mirrored].mean() < 0.15 < 0.85 < outcomes.success[~outcomes.mirrored].mean()
 
 
+@pytest.mark.parametrize(("shift_mm", "flips"), [(0.3, [0, 0, 0]), (4, [0, 1, 2])])
+def test_only_a_probe_that_strides_is_located_in_flips(shift_mm, flips, phantom, model, monkeypatch):
+    numbers, guide, image = [], sg.Guide(), phantom.slice(phantom.plane("tt"))
+    monkeypatch.setattr(
+        "sonoguide.pyenv.sensors.locate_frames", lambda *given: numbers.extend(given[3]) or model.locate(image, 0.75)
+    )
+    for _ in flips:
+        guide.step(image, 0.75, move_from_vector([shift_mm, 0, 0, 0, 0, 0]))
+    assert numbers == flips
+
+
 def test_finds_a_head_that_starts_out_of_view(phantom):
     outcomes = run_episodes(episodes=100, probe="belly", scans=phantom, model="simulated", start="lost")
     assert np.mean(outcomes.errors.distance < 2) > 0.7
