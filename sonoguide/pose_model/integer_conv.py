@@ -100,7 +100,7 @@ def _standardise(pixels: Pixels) -> tuple[Pixels, Floats, Floats]:
 
 
 @_exact_kernel
-def _decode(sums: Floats, steps: Floats, zeros: Floats, terms: Floats, floor: float) -> None:
+def _decode(sums: Floats, steps: Floats, zeros: Floats, terms: Floats, floor: float32) -> None:
     """In place. `terms` holds, for each output, the sum of its weights, their step, and its bias."""
     for start in range(0, sums.shape[1], _BLOCK):
         weight_sums, weight_steps, biases = terms[0, start:], terms[1, start:], terms[2, start:]
