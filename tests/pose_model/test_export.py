@@ -20,11 +20,12 @@ def test_onnxruntime_answers_as_the_model_does(tmp_path, phantom, monkeypatch):
         poses, scale, sigma_mm, sigma_deg, is_brain = session.run(OUTPUTS, {"images": batch.astype(np.float32)})
         found = model.locate(batch, 0.75)
         brains = found.is_brain
-        errors = locating_errors(scaled(poses[brains].astype(float), 0.75 / scale[brains]), found.poses[brains])
+        errors = locating_errors(scaled(poses[brains].astype(float), found.size[brains]), found.poses[brains])
         assert brains[0] and (is_brain == brains).all()
         assert errors.centre_mm.max() < 0.05 and errors.geodesic_deg.max() < 0.2
-        assert (sigma_mm * 0.75 / scale)[brains] == pytest.approx(found.sigma_mm[brains], rel=0.01)
+        assert (sigma_mm * found.size)[brains] == pytest.approx(found.sigma_mm[brains], rel=0.01)
         assert sigma_deg == pytest.approx(found.sigma_deg, rel=0.01)
+        assert scale[brains] == pytest.approx(found.scale[brains], rel=0.001)
     assert b"coordinate_net.py" not in out.read_bytes()
     assert main(["export", "--out", str(out)]) == 1
 
