@@ -17,7 +17,7 @@ class Conv(SmallGridConv):
     rectified = False
 
     def forward(self, features: Tensor) -> Tensor:
-        features = super().forward(features) if self.kernel_size == (3, 3) else nn.Conv2d.forward(self, features)
+        features = super().forward(features)
         return features.relu_() if self.rectified else features
 
 

@@ -14,9 +14,11 @@ _LEAST_BATCH = 16  # below this, transforming the weights costs more than it sav
 
 
 class SmallGridConv(nn.Conv2d):
-    """A padded 3 x 3 convolution. It takes the short cut for batches in float32 on a CPU, where that is quicker."""
+    """A convolution that, if it is a padded 3 x 3 one, takes the short cut for batches in float32 on a CPU."""
 
     def forward(self, features: Tensor) -> Tensor:
+        if (self.kernel_size, self.stride, self.padding) != ((3, 3), (1, 1), (1, 1)):
+            return super().forward(features)
         plain = features.dtype != torch.float32 or not features.is_cpu or torch.is_autocast_enabled("cpu")
         if plain or torch.compiler.is_exporting() or len(features) < _LEAST_BATCH or features.shape[-1] not in _POINTS:
             return super().forward(features)

@@ -9,16 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sonoguide.geometry import (
-    MAX_STEP_DEG,
-    MAX_STEP_MM,
-    SKULL_RADII_MM,
-    Bools,
-    Floats,
-    cross_matrix,
-    move_from_vector,
-    twin,
-)
+from sonoguide.geometry import MAX_STEP_DEG, MAX_STEP_MM, Bools, Floats, cross_matrix, move_from_vector, twin
 from sonoguide.pyenv import kalman
 from sonoguide.pyenv.error_model import ErrorModel, channel_errors, plane_frame, shipped_error_model
 from sonoguide.pyenv.kalman import FIELD, LOCAL, SHARE, STATES, WILD_SURPRISE
@@ -164,7 +155,7 @@ class Belief:
         weight = usable / doubt**2
         self._size_sums[rows] = 0.99 * self._size_sums[rows] + np.stack([weight * located.size, weight], axis=1)
         # Losing the head speaks for the twin that has moved out of it, though never enough to overturn a verdict.
-        outward = np.minimum(np.linalg.norm(frame.anchor_mm / SKULL_RADII_MM, axis=-1) / self.size[rows, None], 1)
+        outward = np.minimum(frame.grazing(self.size[rows, None]), 1)
         lost = ~seen & self.found[rows] & (np.abs(self.log_odds[rows]) < _LOST_LOG_ODDS)
         support = usable[:, None] * likelihood + (lost * (1 - kept) * _LOST_EVIDENCE)[:, None] * outward
         self._weigh_twins(rows, support[:, 0] - support[:, 1])

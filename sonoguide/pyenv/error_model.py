@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sonoguide.files import SonoguideError, StrPath, written_whole
-from sonoguide.geometry import Floats, standard_plane, transform_points, vector_from_rotation
+from sonoguide.geometry import SKULL_RADII_MM, Floats, standard_plane, transform_points, vector_from_rotation
 
 FIELD_TERMS = 4  # constant, height above the standard plane of that pitch, pitch, roll
 HEIGHT_UNIT_MM = 15.0
@@ -37,6 +37,10 @@ class PlaneFrame(NamedTuple):
     axes: Floats  # (..., 3, 3): the head's axes, turned the shortest way to put z on the normal
     anchor_mm: Floats  # (..., 3): the point of the plane nearest the head's origin
     terms: Floats  # (..., FIELD_TERMS)
+
+    def grazing(self, size: Floats) -> Floats:
+        """From 0 for a plane through the middle of a head of this size, to 1 for one that only grazes it."""
+        return np.linalg.norm(self.anchor_mm / SKULL_RADII_MM, axis=-1) / size
 
 
 def plane_frame(poses: Floats, upward: Floats | None = None) -> PlaneFrame:

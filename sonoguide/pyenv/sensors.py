@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from sonoguide.files import StrPath
-from sonoguide.geometry import SKULL_RADII_MM, Floats, Pixels, move_from_vector, transform_points, twin
+from sonoguide.geometry import Floats, Pixels, move_from_vector, transform_points, twin
 from sonoguide.pose_model.model import Located, PoseModel
 from sonoguide.pose_model.network import SIDE
 from sonoguide.pose_model.search import FLIPS, unflip
@@ -68,7 +68,7 @@ class SimulatedLocator:
         poses = twin(poses, poses[:, 0, 1] < 0)
         frame, count = plane_frame(poses), len(rows)
         # From 0 through the middle of the head to 1 where the plane, or the edge of the view, only grazes it.
-        grazing = np.linalg.norm(frame.anchor_mm / SKULL_RADII_MM, axis=-1) / size
+        grazing = frame.grazing(size)
         aside = np.linalg.norm(poses[:, :3, 3] - frame.anchor_mm, axis=-1) / _HALF_VIEW_MM
         doubt = self._doubt[rows] * (0.85 + 2 * grazing**4 + 3 * aside**4 + 3 * (1 - contact) ** 2)
         doubt *= 1 + 1.2 * (1 - frame.axes[:, 2, 2] ** 2)
