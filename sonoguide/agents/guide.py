@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sonoguide.agents.policy import Policy, open_policy
 from sonoguide.files import SonoguideError, StrPath
 from sonoguide.geometry import Floats, as_rigid, move_from_vector, vector_from_move
-from sonoguide.pyenv.observation import STEP, Observer, read_actions, target_pose
+from sonoguide.pyenv.observation import Observer, read_actions, target_pose
 
 if TYPE_CHECKING:
     from sonoguide.pose_model.model import Located, PoseModel
@@ -69,7 +69,6 @@ class Guide:
         """Forget everything seen so far."""
         self._observer.reset(_ONE, self._target, isinstance(self.plane, str))
         self._advised: Floats = np.zeros((1, 6))
-        self._frames, self._strides = 0, False
 
     def step(self, image: ArrayLike, mm_per_pixel: float | None = None, moved: ArrayLike | None = None) -> Advice:
         """Advice for a grey image (rows, cols). `moved` is the move made since the last image, if it is known.
@@ -81,9 +80,7 @@ class Guide:
         image = np.asarray(image)
         if image.ndim != 2:
             raise SonoguideError(f"a guide takes one grey image (rows, cols) at a time, not shape {image.shape}")
-        self._strides |= self._frames > 0 and (moved is None or _is_stride(moved))
-        located = locate_frames(self.model, image[None], mm_per_pixel, np.array([self._frames * self._strides]))
-        self._frames += 1
+        located = locate_frames(self.model, image[None], mm_per_pixel, self._observer.flip_numbers(_ONE))
         return self.step_located(located, moved)
 
     def step_located(
@@ -121,11 +118,6 @@ class Guide:
             sigma_deg=float(sigma_deg),
             side_known=float(estimate.side_known[0]),
         )
-
-
-def _is_stride(moved: ArrayLike) -> bool:
-    """A probe that only creeps from frame to frame gets no flips: their jitter ends its search too soon."""
-    return bool(np.linalg.norm(_move_vector(moved, "moved") / STEP) > 0.5)
 
 
 def _move_vector(move: ArrayLike, name: str) -> Floats:

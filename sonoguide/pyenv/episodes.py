@@ -165,7 +165,7 @@ class Episodes:
         if self._model or self.task.observation != "belief":
             self.images[rows] = images = self.take_images(rows, self.rng)
         if self._model:
-            located = locate_frames(self._model, images, MM_PER_PIXEL, self.steps[rows])
+            located = locate_frames(self._model, images, MM_PER_PIXEL, self._observer.flip_numbers(rows))
         elif self._simulated:
             contact = belly.contact(self.grips(rows)) if self.on_belly else np.ones(len(rows))
             sizes = self._sizes[self.scan_index[rows]]

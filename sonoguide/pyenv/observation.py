@@ -52,6 +52,7 @@ _FAR_ENOUGH = 1.1  # looking further than this, in the units of EXPLORED, is too
 # A policy slows to a halt just short of having looked far enough, unless a whole step carries it past. So while its
 # moves are this small, what it has seen counts for a little more.
 _IDLE_STEP, _IDLE_GROWTH, _MOST_CREDIT = 0.25, 0.02, 1.15
+_STRIDE = 0.5  # of a step
 _UNTRACKED_CREDIT = 0.8  # moves that are not measured must go further to teach as much
 
 
@@ -93,7 +94,8 @@ class Observer:
         check_probe(probe)
         self.belief = Belief(count, errors, fetus_moves=probe == "belly")
         self._targets = np.tile(np.eye(4), (count, 1, 1))
-        self._grows = np.zeros(count, bool)
+        self._grows, self._strides = np.zeros((2, count), bool)
+        self._frames = np.zeros(count, int)
         self._extremes, self._credit = np.zeros((count, 5)), np.ones(count)
         self._swept_mm, self._sweep_to_mm = np.zeros(count), np.full(count, _SEARCH_MM)
 
@@ -102,7 +104,11 @@ class Observer:
         self.belief.reset(rows)
         self._targets[rows], self._grows[rows] = targets, grows
         self._swept_mm[rows], self._sweep_to_mm[rows], self._extremes[rows] = 0, _SEARCH_MM, 0
-        self._credit[rows] = 1
+        self._credit[rows], self._frames[rows], self._strides[rows] = 1, 0, False
+
+    def flip_numbers(self, rows: np.ndarray) -> np.ndarray:
+        """For `locate_frames`. A probe that has only crept gets no flips: their jitter would end its search early."""
+        return self._frames[rows] * self._strides[rows]
 
     def observe(
         self,
@@ -116,6 +122,8 @@ class Observer:
         """Take frames, the move vectors advised since the last, and those made, which count only where `tracked`."""
         belief, moves = self.belief, np.where(tracked[:, None], made, advised)
         belief.update(rows, located, moves, tracked, seconds)
+        self._strides[rows] |= (self._frames[rows] > 0) & (~tracked | (np.linalg.norm(made / STEP, axis=1) > _STRIDE))
+        self._frames[rows] += 1
         side, size, found = belief.likelier(rows), belief.size[rows], belief.found[rows]
         poses = twin(belief.poses[rows, side], side == 1)
         targets = scaled(self._targets[rows], np.where(self._grows[rows], size, 1))

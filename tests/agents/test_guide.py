@@ -61,7 +61,7 @@ def test_a_guide_that_assumes_one_side_fails_about_half(real_scan, model, monkey
     assert outcomes.success[outcomes.mirrored].mean() < 0.15 < 0.85 < outcomes.success[~outcomes.mirrored].mean()
 
 
-@pytest.mark.parametrize(("shift_mm", "flips"), [(0.3, [0, 0, 0]), (4, [0, 1, 2])])
+@pytest.mark.parametrize(("shift_mm", "flips"), [(0.3, [0, 0, 0, 0]), (4, [0, 0, 2, 3])])
 def test_only_a_probe_that_strides_is_located_in_flips(shift_mm, flips, phantom, model, monkeypatch):
     numbers, guide, image = [], sg.Guide(), phantom.slice(phantom.plane("tt"))
     monkeypatch.setattr(
