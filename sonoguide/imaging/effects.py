@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from functools import cache
 
 import numpy as np
-from numpy import float32, int32
+from numpy import float32, int32, uint32
 from numpy.typing import ArrayLike
 
 from sonoguide.geometry import Floats, Pixels, as_rigid
@@ -113,8 +113,10 @@ def _render(
     _, rows, cols = slices.shape
     one, zero = float32(1), float32(0)
     across = np.linspace(-1, 1, _RAYS).astype(float32)
-    carried, blurred = np.empty(_RAYS, float32), np.empty(_RAYS + 1, float32)
-    echo, reaching = np.empty(cols, float32), np.empty(cols, float32)
+    carried, blurred, crossed = np.empty(_RAYS, float32), np.empty(_RAYS + 1, float32), np.empty(_RAYS, float32)
+    echo, between = np.zeros(cols + 1, float32), np.empty(cols, float32)  # rays outside the image read the last echo
+    places = np.empty(max(cols, _RAYS), uint32)
+    before, after = np.empty(cols, float32), np.empty(cols, float32)
     centred = (np.arange(cols) - (cols - 1) / 2).astype(float32)
     for n in range(len(slices)):
         pixel_mm, face_mm, radius_mm, half_angle_deg, attenuation, shadow, _, gain_db, contact, noise_level = settings[
@@ -134,26 +136,31 @@ def _render(
             half_width_px = below_apex_mm * spread / pixel_mm
             for col in range(cols):
                 echo[col] = (float32(slices[n, row, col]) + float32(other[n, row, col])) * float32(0.5 / white)
-            blurred[0], blurred[_RAYS - 1 :] = carried[0], carried[-1]
-            for ray in range(1, _RAYS - 1):
-                blurred[ray] = (carried[ray - 1] + carried[ray] + carried[ray + 1]) * float32(1 / 3)
+            blurred[0], blurred[_RAYS - 1], blurred[_RAYS] = carried[0], carried[-1], carried[-1]
+            for ray in range(_RAYS - 2):
+                blurred[ray + 1] = (carried[ray] + carried[ray + 1] + carried[ray + 2]) * float32(1 / 3)
+            # Scattered reads get loops of their own, so that the arithmetic about them vectorises.
             if below_apex_mm > radius_mm:
                 for ray in range(_RAYS):
-                    at = int32(across[ray] * half_width_px + float32(cols / 2))
-                    bone = (
-                        (echo[at] - float32(_BONE_LEVEL)) * float32(1 / (1 - _BONE_LEVEL)) if 0 <= at < cols else zero
-                    )
+                    places[ray] = min(uint32(int32(across[ray] * half_width_px + float32(cols / 2))), uint32(cols))
+                for ray in range(_RAYS):
+                    crossed[ray] = echo[places[ray]]
+                for ray in range(_RAYS):
+                    bone = (crossed[ray] - float32(_BONE_LEVEL)) * float32(1 / (1 - _BONE_LEVEL))
                     carried[ray] *= one - opacity * min(max(bone, zero), one)
             middle = float32((_RAYS - 1) / 2)
             for col in range(cols):
                 place = min(max(centred[col] * (middle / half_width_px) + middle, zero), middle + middle)
-                left = np.uint32(place)
-                reaching[col] = blurred[left] + (place - float32(left)) * (blurred[left + 1] - blurred[left])
+                places[col], between[col] = int32(place), place - np.floor(place)
+            for col in range(cols):
+                left = places[col]
+                before[col], after[col] = blurred[left], blurred[left + uint32(1)]
             start = (start * 20077 + 12345) % _NOISE_STARTS
             hiss, out = noise[start : start + cols], images[n, row]
             for col in range(cols):
                 depth_mm = np.sqrt((centred[col] * pixel_mm) ** 2 + below_apex_mm**2) - radius_mm
-                faded = reaching[col] / (one + fading * (depth_mm - float32(_FOCUS_MM)))
+                lit = before[col] + between[col] * (after[col] - before[col])
+                faded = lit / (one + fading * (depth_mm - float32(_FOCUS_MM)))
                 grey = gain * (echo[col] * min(faded, float32(1.15)) + noise_level * hiss[col])
                 inside = min(min(depth_mm / pixel_mm, half_width_px - abs(centred[col])) + float32(0.5), one)
                 out[col] = int32(min(max(grey, zero), float32(255)) * max(inside, zero) + float32(0.5))

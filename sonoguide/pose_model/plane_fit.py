@@ -52,14 +52,12 @@ def _first_guess(points: Floats, folded: Floats, weights: Floats, pose: Floats) 
     uv = pose[1, 0] * pose[1, 1] + pose[2, 0] * pose[2, 1]
     scale_squared = (uu + vv) / 2 + np.hypot((uu - vv) / 2, uv) + 1e-6
     pose[0, 0], pose[0, 1] = np.copysign(np.sqrt(scale_squared - uu), -uv), np.sqrt(scale_squared - vv)
-    least = 1e300
-    for centre_x in CENTRES_X_MM:
-        cost = 0.0
-        for p in range(len(points)):
-            x = pose[0, 0] * points[p, 0] + pose[0, 1] * points[p, 1] + centre_x
-            cost += weights[p, 0] * (abs(x) - folded[p, 0]) ** 2
-        if cost < least:
-            least, pose[0, 3] = cost, centre_x
+    costs = np.zeros(len(CENTRES_X_MM))
+    for p in range(len(points)):
+        x, told, weight = pose[0, 0] * points[p, 0] + pose[0, 1] * points[p, 1], folded[p, 0], weights[p, 0]
+        for k in range(len(costs)):
+            costs[k] += weight * (abs(x + CENTRES_X_MM[k]) - told) ** 2
+    pose[0, 3] = CENTRES_X_MM[costs.argmin()]
     pose[3, 3] = 1
     _square_up(pose)
     return min(max(np.sqrt(scale_squared), SCALE_LIMITS[0]), SCALE_LIMITS[1])

@@ -206,8 +206,9 @@ class Belief:
         self.log_odds[rows] = np.clip(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS)
         decided = (np.abs(log_odds) > MAX_LOG_ODDS) | (_same_side(self.poses[rows, 0], self.poses[rows, 1]) < -0.5)
         rows, winner = rows[decided], (log_odds[decided] < 0).astype(int)
-        for state in (self.poses, self.means, self.covariances, self._upward, self._wild_frames):
+        for state in (self.poses, self.means, self._upward, self._wild_frames):
             state[rows, 1 - winner] = state[rows, winner]
+        kalman.copy_to_twin(self.covariances, rows, winner)
 
     def likelier(self, rows: np.ndarray) -> np.ndarray:
         """The index of the filter that leads in each row."""

@@ -25,7 +25,7 @@ from sonoguide.pyenv.observation import OBSERVATION_SIZE, Observer, read_actions
 from sonoguide.pyenv.sensors import SimulatedLocator, locate_frames, open_model
 from sonoguide.pyenv.task import Task, Transition
 from sonoguide.scans.names import open_scan
-from sonoguide.scans.scan import IMAGE_SIZE, MM_PER_PIXEL
+from sonoguide.scans.scan import IMAGE_SIZE, MM_PER_PIXEL, Scan
 
 _LOST_MM = (30.0, 40.0)  # how far along its normal a lost start lies from the middle of a head of size 1
 _GAIN_DB = (-5.0, 3.0)
@@ -163,7 +163,9 @@ class Episodes:
         if not len(rows):
             return
         if self._model or self.task.observation != "belief":
-            self.images[rows] = images = self.take_images(rows, self.rng)
+            images = self.take_images(rows, self.rng)
+        if self.task.observation != "belief":
+            self.images[rows] = images
         if self._model:
             located = locate_frames(self._model, images, MM_PER_PIXEL, self._observer.flip_numbers(rows))
         elif self._simulated:
@@ -177,15 +179,17 @@ class Episodes:
         )
 
     def take_images(self, rows: np.ndarray, rng: np.random.Generator) -> Pixels:
+        indices = self.scan_index[rows]
+        if (indices == indices[0]).all():
+            return self._images_of(self.scans[indices[0]], rows, rng)
         images = np.empty((len(rows), IMAGE_SIZE, IMAGE_SIZE), np.uint8)
-        source = self.task.source or BuiltInSource()
-        for index in np.unique(self.scan_index[rows]):
-            here = self.scan_index[rows] == index
-            scan, part = self.scans[index], rows[here]
-            poses = twin(self.poses[part], self.mirrored[part])
-            if self.on_belly:
-                beam = belly.beam_for(self.grips(part), self.face_mm[part], self._gain_db[part])
-                images[here] = ultrasound(scan, poses, beam, rng=rng, source=source)
-            else:
-                images[here] = source.slice(scan, poses, IMAGE_SIZE, MM_PER_PIXEL)
+        for index in np.unique(indices):
+            images[indices == index] = self._images_of(self.scans[index], rows[indices == index], rng)
         return images
+
+    def _images_of(self, scan: Scan, rows: np.ndarray, rng: np.random.Generator) -> Pixels:
+        source, poses = self.task.source or BuiltInSource(), twin(self.poses[rows], self.mirrored[rows])
+        if not self.on_belly:
+            return source.slice(scan, poses, IMAGE_SIZE, MM_PER_PIXEL)
+        beam = belly.beam_for(self.grips(rows), self.face_mm[rows], self._gain_db[rows])
+        return ultrasound(scan, poses, beam, rng=rng, source=source)

@@ -190,3 +190,11 @@ def advance(
                     mean, covariance, residuals[n, side], by_pose[n, side], terms[n, side], scale[n],
                     local_sd, white_sd, jerk_log_odds[n, side], scratch,
                 )  # fmt: skip
+
+
+@kernel
+def copy_to_twin(covariances: Floats, rows: np.ndarray, sides: np.ndarray) -> None:
+    for n in range(len(rows)):
+        source, target = covariances[rows[n], sides[n]].ravel(), covariances[rows[n], 1 - sides[n]].ravel()
+        for i in range(STATES * STATES):
+            target[i] = source[i]

@@ -1,6 +1,5 @@
 """Where pose estimates come from: the pose model, or a simulation of its errors that needs no image."""
 
-import cv2
 import numpy as np
 
 from sonoguide.files import StrPath
@@ -9,13 +8,13 @@ from sonoguide.pose_model.model import Located, PoseModel
 from sonoguide.pose_model.network import SIDE
 from sonoguide.pose_model.search import FLIPS, unflip
 from sonoguide.pyenv.error_model import FIELD_TERMS, ErrorModel, plane_frame
+from sonoguide.scans.kernel import kernel
 
 _WAVES = 4  # that make up each channel's local error
 _SEVERITY = (0.3, 1.5)  # from a fetus that the model knows to one that it finds hard
 _WILD_SHARE, _WILD_TIMES = 0.01, 6.0
 _SIZE_SD = 0.03
 _HALF_VIEW_MM = 55.0
-_FLIP_CODES = (None, 1, 0, -1)  # OpenCV's, for FLIPS
 
 
 def open_model(model: PoseModel | StrPath | None) -> PoseModel:
@@ -31,15 +30,24 @@ def locate_frames(model: PoseModel, images: Pixels, mm_per_pixel: float | None, 
     """
     if not isinstance(model, PoseModel) or images.shape[1:] != (SIDE, SIDE) or images.dtype != np.uint8:
         return model.locate(images, mm_per_pixel)
-    turns, flipped = numbers % len(FLIPS), np.empty(images.shape, np.uint8)
-    for image, target, turn in zip(images, flipped, turns.tolist(), strict=True):
-        if (code := _FLIP_CODES[turn]) is None:
-            target[:] = image
-        else:
-            cv2.flip(image, code, target)
+    flips, flipped = FLIPS[numbers % len(FLIPS)], np.empty(images.shape, np.uint8)
+    _flip(np.ascontiguousarray(images), flips, flipped)
     found = model.locate(flipped, mm_per_pixel)
-    unflip(found.poses, FLIPS[turns])
+    unflip(found.poses, flips)
     return found
+
+
+@kernel
+def _flip(images: Pixels, flips: np.ndarray, flipped: Pixels) -> None:
+    for n in range(len(images)):
+        for row in range(SIDE):
+            source, target = images[n, row if flips[n, 1] > 0 else SIDE - 1 - row], flipped[n, row]
+            if flips[n, 0] > 0:
+                for col in range(SIDE):
+                    target[col] = source[col]
+            else:
+                for col in range(SIDE):
+                    target[col] = source[SIDE - 1 - col]
 
 
 class SimulatedLocator:
