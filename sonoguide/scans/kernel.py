@@ -91,15 +91,16 @@ def _sample(columns: Pixels, shape: Any, scratch: Any, out: Pixels) -> None:
         address = uint64(addresses[p])
         lower[p] = _read_eight_bytes(columns, address)
         upper[p] = _read_eight_bytes(columns, address + uint64(16))
+    lower_halves, upper_halves = lower.view(int32), upper.view(int32)  # whole words would halve the vectors' lanes
     for p in range(out.size):
-        below, above = _blend_square(lower[p], xs[p], ys[p]), _blend_square(upper[p], xs[p], ys[p])
+        below = _blend_square(lower_halves[2 * p], lower_halves[2 * p + 1], xs[p], ys[p])
+        above = _blend_square(upper_halves[2 * p], upper_halves[2 * p + 1], xs[p], ys[p])
         out[p] = int32(below + zs[p] * (above - below) + float32(0.5))
 
 
 @njit(inline="always")
-def _blend_square(word: Any, x: Any, y: Any) -> Any:
-    """Blend bytes 0, 1 (one i) and 4, 5 (the next i) of a little-endian word."""
-    near, far = int32(word), int32(word >> uint64(32))
+def _blend_square(near: Any, far: Any, x: Any, y: Any) -> Any:
+    """Blend the first two bytes of two little-endian words, one for each i."""
     a, b = float32(int32(near & 255)), float32(int32((near >> 8) & 255))
     c, d = float32(int32(far & 255)), float32(int32((far >> 8) & 255))
     first = a + y * (b - a)
