@@ -85,7 +85,9 @@ class CoordinateNet(PoseNetwork):
         cell_weight = (1 - 1.84 * (skull_radii - 1.1)).clamp(0.08, 1) * tensor(batch.pose_weight[:, None])
         cells = outputs[:, :_CELL_OUTPUTS].view(len(outputs), -1, 6)
         log_spread = cells[..., 3:].clamp(*LOG_SPREAD_LIMITS)
-        laplace = (cells[..., :3] * UNIT_MM - true_mm).abs() * torch.exp(-log_spread) + log_spread
+        slack_mm = tensor(batch.slack_mm[:, None, None] * (0, 0, 1))
+        misses_mm = (cells[..., :3] * UNIT_MM - true_mm).abs().clamp(min=slack_mm)
+        laplace = misses_mm * torch.exp(-log_spread) + log_spread
         # Plain likelihood would spend the network on images that are easy already (Seitzer et al. 2022).
         laplace = laplace * torch.exp(log_spread.detach().clamp(max=2) / 2)
         coordinates = (laplace.mean(-1) * cell_weight).sum() / cell_weight.sum().clamp(min=1)

@@ -32,6 +32,7 @@ class LabelledPicture:
     collection: str  # its folder's name
     patient: str
     plane: str
+    plane_named: bool  # or else assumed from the ellipse
     mm_per_pixel: float | None
     ellipse: Ellipse | None
 
@@ -82,9 +83,8 @@ def _picture(folder: Path, row: dict[str, str]) -> LabelledPicture:
     if plane not in STANDARD_PLANES:
         raise ValueError(f"'plane' must be one of {', '.join(STANDARD_PLANES)}, not {plane!r}")
     mm_per_pixel = _number(row, "mm_per_pixel", positive=True) if "mm_per_pixel" in row else None
-    return LabelledPicture(
-        pixels, folder.resolve().name, row.get("patient", path.stem.split("_")[0]), plane, mm_per_pixel, ellipse
-    )
+    patient = row.get("patient", path.stem.split("_")[0])
+    return LabelledPicture(pixels, folder.resolve().name, patient, plane, "plane" in row, mm_per_pixel, ellipse)
 
 
 def _number(row: dict[str, str], name: str, positive: bool) -> float:

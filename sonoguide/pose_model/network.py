@@ -25,6 +25,7 @@ class Batch(NamedTuple):
     scale: Floats  # millimetres a pixel
     is_brain: Floats  # 1, 0, or NaN where a plane only grazes the head
     pose_weight: Floats  # 0 where the image has no pose
+    slack_mm: Floats  # how far above or below its pose any part of the image may truly lie
 
     @classmethod
     def join(cls, batches: list[Batch]) -> Batch:

@@ -18,7 +18,9 @@ from sonoguide.pose_model.training.settings import NETWORK_NAMES
 
 def batch_of(phantom, count):
     poses = sg.sample_poses("sphere", count, seed=0)
-    return Batch(torch.from_numpy(phantom.slice(poses)), poses, np.full(count, 0.75), np.ones(count), np.ones(count))
+    return Batch(
+        torch.from_numpy(phantom.slice(poses)), poses, np.full(count, 0.75), *np.ones((2, count)), np.zeros(count)
+    )
 
 
 def test_every_network_can_be_chosen_by_name():

@@ -9,9 +9,11 @@ from safetensors.numpy import load_file
 
 import sonoguide as sg
 from sonoguide.cli.main import main
-from sonoguide.geometry import locating_errors, scaled, twin
+from sonoguide.geometry import locating_errors, scaled, standard_plane, twin
 from sonoguide.imaging.datasets.reader import SliceSet
+from sonoguide.pose_model.coordinate_net import CoordinateNet
 from sonoguide.pose_model.evaluation import try_slices
+from sonoguide.pose_model.network import Batch
 from sonoguide.pose_model.training import loop
 from sonoguide.pose_model.training.batches import BatchMaker
 from sonoguide.pose_model.training.dice import Dice
@@ -42,6 +44,16 @@ def test_the_slicer_for_gpus_agrees_with_the_kernel():
     which, knots = np.array([1, 2, -1, 0, 1]), torch.tensor(rng.uniform(-3, 22, (5, 3, KNOTS**2))).float()
     host, device = HostVolumes(volumes).slice_bent(which, knots), DeviceVolumes(volumes, CPU).slice_bent(which, knots)
     assert (host - device).abs().max() < 0.6 and host.any(dim=(1, 2)).tolist() == [True, True, False, True, True]
+
+
+def test_only_heights_outside_the_slack_are_corrected():
+    poses = np.tile(standard_plane("tv"), (3, 1, 1))
+    poses[:, 2, 3] = 3
+    batch = Batch(torch.empty(0), poses, np.full(3, 0.75), np.ones(3), np.ones(3), slack_mm=np.array([0, 2, 4]))
+    outputs = torch.zeros(3, 64 * 6 + 3, requires_grad=True)  # every cell answers the origin
+    CoordinateNet().loss(outputs, batch).backward()
+    pulls = -outputs.grad[:, :-3].view(3, 64, 6).sum(1)
+    assert pulls[0, 1] == pulls[2, 1] != 0 and pulls[:, 2].sign().tolist() == [1, 1, 0]
 
 
 def test_a_network_learns_from_nothing(tmp_path, phantom):

@@ -86,7 +86,9 @@ class BatchMaker:
         if self.pictures is not None and backed.any():
             # A clinic's surroundings about a slice, so that they do not come to mean "a standard plane".
             chosen = dice.tensor(np.flatnonzero(backed))
-            layers[chosen, 1], behind, white = self.pictures.crops(dice, scale[backed], -towards_head_mm(poses[backed]))
+            layers[chosen, 1], behind, white, _ = self.pictures.crops(
+                dice, scale[backed], -towards_head_mm(poses[backed])
+            )
             their_radius = skull_radius(knot_points(behind, scale[backed], dice.device))
             share = ramp(torch.minimum(skull_radius(points[chosen]), their_radius - 0.1), 1.05, 1.2)
             weights[chosen, 0] *= 1 - share
@@ -98,7 +100,7 @@ class BatchMaker:
         if self.sampling == "yeung":
             images *= dice.tensor(yeung_masks(poses, SIDE, scale, rng=rng))
         is_brain = np.where(mangled, 0, shows_brain(poses, scale))
-        return Batch(images, poses, scale, is_brain, np.nan_to_num(is_brain, nan=0.3))
+        return Batch(images, poses, scale, is_brain, np.nan_to_num(is_brain, nan=0.3), np.zeros(count))
 
     def _stored(self, dice: Dice, count: int) -> Batch:
         lengths = np.array([len(slices) for slices in self.stored])
@@ -108,22 +110,23 @@ class BatchMaker:
         scale = read.mm_per_pixel / read.size * read.images.shape[-1] / SIDE
         images = self._developed(dice, dice.tensor(resized), np.maximum(resized.max(axis=(1, 2)), 1))
         is_brain = shows_brain(poses, scale)
-        return Batch(images, poses, scale, is_brain, np.nan_to_num(is_brain, nan=0.3))
+        return Batch(images, poses, scale, is_brain, np.nan_to_num(is_brain, nan=0.3), np.zeros(count))
 
     def _pictures(self, dice: Dice, pictures: PlacedPictures, count: int) -> Batch:
         rng = dice.host
         scale, shift_mm = scales_and_shifts(rng, count, overview_share=0.25)
         away = rng.random(count) < 0.08
         scale[away], shift_mm[away] = rng.uniform(0.3, 0.6), rng.choice((-1, 1), (away.sum(), 1)) * (70, 0)
-        images, poses, white = pictures.crops(dice, scale, shift_mm)
+        images, poses, white, slack_mm = pictures.crops(dice, scale, shift_mm)
         is_brain = shows_brain(poses, scale)
-        return Batch(self._developed(dice, images, white), poses, scale, is_brain, np.nan_to_num(is_brain) * 0.7)
+        images = self._developed(dice, images, white)
+        return Batch(images, poses, scale, is_brain, np.nan_to_num(is_brain) * 0.7, slack_mm)
 
     def _clutter(self, dice: Dice, count: int) -> Batch:
         images = clutter(dice, count)
         plain = dice.tensor(dice.host.random((count, 1, 1)) < 0.5)
         images = torch.where(plain, images, self._developed(dice, images, np.full(count, 255)))
-        return Batch(images, np.tile(np.eye(4), (count, 1, 1)), np.ones(count), np.zeros(count), np.zeros(count))
+        return Batch(images, np.tile(np.eye(4), (count, 1, 1)), np.ones(count), *np.zeros((3, count)))
 
     def _developed(self, dice: Dice, images: Tensor, white: Floats) -> Tensor:
         weights = dice.tensor(1 / white[:, None, None]).expand(-1, 1, KNOTS**2)

@@ -21,6 +21,8 @@ _REFERENCE_CIRCUMFERENCE_MM = 210.0
 _STORED_SCALE = 0.62
 _STORED_SIDE = 384  # about the middle of the head
 _BEND_MM = 0.8
+# Held to the exact plane, a network learns to put whatever looks like a clinic's picture on TT.
+_NAMED_SLACK_MM, _ASSUMED_SLACK_MM = 1.0, 4.0  # circumferences are measured on TV and TT alike
 
 
 class PlacedPictures:
@@ -36,13 +38,14 @@ class PlacedPictures:
         self.stack = volumes_on(model.device, [np.pad(copies, 1)])  # one picture to each plane of a volume
         planes = np.array([standard_plane(picture.plane) for picture in pictures])
         self.planes = planes @ move_from_vector(np.pad(towards_head_mm(planes), ((0, 0), (0, 4))))
+        self.slack_mm = np.where([picture.plane_named for picture in pictures], _NAMED_SLACK_MM, _ASSUMED_SLACK_MM)
         names = [(picture.plane, picture.ellipse is None) for picture in pictures]
         # Rare kinds are drawn more often, so that the commonest plane does not become the answer to every picture.
         self.chances = np.array([1 / names.count(name) for name in names])
         self.chances /= self.chances.sum()
 
-    def crops(self, dice: Dice, scale: Floats, shift_mm: Floats) -> tuple[Tensor, Floats, Floats]:
-        """Random pictures, turned and flipped, with their centres `shift_mm` from the head's: images, poses, whites."""
+    def crops(self, dice: Dice, scale: Floats, shift_mm: Floats) -> tuple[Tensor, Floats, Floats, Floats]:
+        """Random pictures, turned, flipped and centred `shift_mm` from the head: images, poses, whites and slacks."""
         rng, count = dice.host, len(scale)
         chosen = rng.choice(len(self.chances), count, p=self.chances)
         turn_deg = rng.normal(0, 14, count) + np.where(rng.random(count) < 0.15, rng.uniform(0, 360, count), 0)
@@ -57,7 +60,7 @@ class PlacedPictures:
         points_mm += dice.tensor(stretched[..., 3:]) + _BEND_MM * smooth_field(dice, points_mm, 2, 40)
         knots = torch.cat([points_mm, points_mm[:, :1]], dim=1) / _STORED_SCALE + (_STORED_SIDE + 1) / 2
         knots[:, 0] = dice.tensor(chosen[:, None] + 1)
-        return self.stack.slice_bent(np.zeros(count, int), knots), poses, self.white[chosen]
+        return self.stack.slice_bent(np.zeros(count, int), knots), poses, self.white[chosen], self.slack_mm[chosen]
 
 
 def _stored(pixels: Pixels, centre_px: Floats, scale: float) -> Pixels:
