@@ -6,7 +6,7 @@ import pytest
 
 from sonoguide.agents.steady import steady
 from sonoguide.geometry import plane_errors
-from sonoguide.pyenv.observation import REMAINING
+from sonoguide.pyenv.observation import EXPLORED, OBSERVATION_SIZE, REMAINING, SIGMA, SIGMA_UNIT
 
 COUNT = 40
 
@@ -27,3 +27,11 @@ def test_it_never_turns_away_from_the_believed_plane_and_looks_past_it_only_if_a
         seen, *_ = envs.step(actions)
     assert going.mean() < 0.1
     assert (np.median(heights_mm.min(axis=0)) > 7) == sweeps
+
+
+@pytest.mark.parametrize(("sigma_deg", "half_span", "turns"), [(3, 0, False), (1, 0, True), (3, 1, True)])
+def test_a_doubtful_turn_waits_for_the_sweep(sigma_deg, half_span, turns):
+    seen = np.zeros((1, OBSERVATION_SIZE))
+    seen[:, 3], seen[:, REMAINING.start + 3] = 0.4, 0.1  # four degrees to go
+    seen[:, SIGMA], seen[:, EXPLORED.start + 1] = sigma_deg / SIGMA_UNIT, half_span
+    assert (steady(seen, sweeps=True)[0, 3] > 0) == turns
