@@ -5,6 +5,7 @@ are the same for a pose and its twin, so the network never has to choose between
 """
 
 import copy
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sonoguide.geometry import SKULL_CENTRE_MM, SKULL_RADII_MM, locating_errors
-from sonoguide.pose_model.integer_conv import IntegerConv
+from sonoguide.pose_model.integer_conv import IntegerConv, round_weights
 from sonoguide.pose_model.network import COVERAGE, SIDE, Batch, PoseNetwork, Prediction, standardise, to_device
 from sonoguide.pose_model.plane_fit import fit_planes
 from sonoguide.pose_model.trunk import COARSE_WIDTH, FINE_WIDTH, Conv, Fold, coarse_layers, conv, fine_layers
@@ -54,6 +55,15 @@ class CoordinateNet(PoseNetwork):
         features = self.merge(merged.relu_().permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
         summary = self.summary(torch.cat([coarse.mean((2, 3)), features.mean((1, 2))], dim=1))
         return torch.cat([self.cells_head(features).flatten(1), self.summary_head(summary)], dim=1).float()
+
+    @torch.no_grad()
+    def finish(self, images: Tensor) -> None:
+        """Round the weights, so that a CPU's integers answer as the floats of a GPU and of ONNX do."""
+        with ExitStack() as hooks:
+            for module in self.modules():
+                if isinstance(module, Conv):
+                    hooks.enter_context(module.register_forward_pre_hook(lambda it, given: round_weights(it, *given)))
+            self(images)
 
     def quickest(self) -> PoseNetwork:
         if not self.place.is_cpu:

@@ -23,18 +23,31 @@ _HAS_BYTE_KERNELS = torch.backends.mkldnn.is_available() and platform.machine() 
 _exact_kernel = njit(cache=True, nogil=True, error_model="numpy")  # no fused arithmetic, so every CPU rounds alike
 
 
+def _in_steps(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Weights as whole numbers, and each filter's step."""
+    steps = weight.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-12) / _LARGEST_WEIGHT
+    return (weight / steps).round(), steps
+
+
+@torch.no_grad()
+def round_weights(conv: nn.Conv2d, features: Tensor) -> None:
+    """Leave only weights that integers can hold. The bias takes up what that changes, on average over `features`."""
+    rounded = torch.mul(*_in_steps(conv.weight))
+    lost = torch.conv2d(features.mean(0, keepdim=True), conv.weight - rounded, None, conv.stride, conv.padding)  # type: ignore[arg-type]
+    conv.bias += lost.mean((0, 2, 3))  # type: ignore[operator]
+    conv.weight.copy_(rounded)
+
+
 class IntegerConv(nn.Module):
     """A trained convolution, for features of one shape. Given bytes, it answers as if each image were standardised."""
 
     def __init__(self, conv: nn.Conv2d, relu: bool = False) -> None:
         super().__init__()
         self._floor = float32(0 if relu else -np.inf)
-        weight = conv.weight.detach()
-        steps = weight.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-12) / _LARGEST_WEIGHT
-        self._weight = (weight / steps).round()
+        self._weight, steps = _in_steps(conv.weight.detach())
         self._steps, self._bias = steps.flatten().numpy(), conv.bias.numpy(force=True)  # type: ignore[union-attr]
         self._layout: tuple[Any, ...] = conv.stride, conv.padding, conv.dilation, conv.groups
-        self._ones, self._zeros = torch.ones(len(weight)), torch.zeros(len(weight), dtype=torch.int64)
+        self._ones, self._zeros = torch.ones(len(steps)), torch.zeros(len(steps), dtype=torch.int64)
         self._packed: dict[int, Tensor] = {}
         self._terms: Floats | None = None
 

@@ -55,6 +55,9 @@ class PoseNetwork(nn.Module, ABC):
     def prepare(self) -> None:
         """Fetch whatever a first training starts from."""
 
+    def finish(self, images: Tensor) -> None:
+        """Ready the trained weights for use, given some training images."""
+
     def quickest(self) -> PoseNetwork:
         """This network, or a copy that answers nearly the same, sooner, on the device that holds it."""
         return self

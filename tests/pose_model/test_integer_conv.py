@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from sonoguide.pose_model.integer_conv import IntegerConv
+from sonoguide.pose_model.integer_conv import IntegerConv, round_weights
 from sonoguide.pose_model.network import standardise
 
 
@@ -23,6 +23,17 @@ def test_the_largest_products_do_not_overflow():
     conv, features = torch.nn.Conv2d(128, 8, 3, padding=1), torch.ones(2, 128, 4, 4)
     conv.weight.fill_(1)
     assert torch.allclose(IntegerConv(conv)(features), conv(features), rtol=1e-4)
+
+
+@torch.no_grad()
+def test_rounding_keeps_the_mean_and_leaves_the_integers_nothing_to_lose():
+    torch.manual_seed(0)
+    conv, features = torch.nn.Conv2d(16, 8, 4, 2, 1), torch.randint(2, (6, 16, 8, 8)).float()
+    before = conv(features)
+    assert not torch.allclose(IntegerConv(conv)(features), before, atol=1e-3)
+    round_weights(conv, features)
+    assert torch.allclose(conv(features).mean((0, 2, 3)), before.mean((0, 2, 3)), atol=1e-5)
+    assert torch.allclose(IntegerConv(conv)(features), conv(features), atol=1e-5)
 
 
 @torch.no_grad()

@@ -1,12 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
 
 import sonoguide as sg
 from sonoguide.geometry import locating_errors, move_from_vector, scaled
-from sonoguide.pose_model.labelled_pictures import read_labelled_pictures
+from sonoguide.pose_model.labelled_pictures import Ellipse, read_labelled_pictures
 from sonoguide.pose_model.training.dice import Dice
-from sonoguide.pose_model.training.pictures import PlacedPictures
+from sonoguide.pose_model.training.pictures import PlacedPictures, _place
 
 
 def read(folder, table, image=None):
@@ -57,3 +59,18 @@ def test_crops_of_a_picture_carry_the_pose_that_they_show(tmp_path, phantom):
     truth = phantom.slice(scaled(poses, phantom.size), mm_per_pixel=0.8 * phantom.size)
     errors = locating_errors(model.predict(images.byte().numpy()).poses, model.predict(truth).poses)
     assert np.percentile(errors.centre_mm, 80) < 2.5 and np.percentile(errors.geodesic_deg, 80) < 7
+
+
+def test_a_plane_that_is_only_assumed_gets_more_slack(tmp_path):
+    table = "file,plane,centre_x_px,centre_y_px,semi_major_px,semi_minor_px,angle_deg\n"
+    pictures = read(tmp_path, table + "7_a.png,tv,30,20,20,15,0\n7_a.png,,30,20,20,15,0")
+    crops = PlacedPictures(pictures, sg.PoseModel.load()).crops(Dice(0), np.ones(20), np.zeros((20, 2)))
+    level = np.abs(crops.poses[:, 2, 2]) > 0.999
+    assert set(crops.slack_mm[level]) == {1} and set(crops.slack_mm[~level]) == {4}
+
+
+def test_drawn_ellipses_correct_the_scale_of_pictures_without_one(tmp_path, phantom):
+    (plain,) = read(tmp_path, "file,plane\n7_a.png,tt", phantom.slice(phantom.plane("tt"), (300, 400), 0.35))
+    model, drawn = sg.PoseModel.load(), replace(plain, ellipse=Ellipse(np.zeros(2), perimeter_px=420, angle_deg=0))
+    assert _place([plain], model)[2] == pytest.approx([0.35 / phantom.size], rel=0.1)
+    assert _place([plain, drawn], model)[2] == pytest.approx([0.5, 0.5])

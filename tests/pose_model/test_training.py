@@ -58,7 +58,9 @@ def test_only_heights_outside_the_slack_are_corrected():
 
 def test_a_network_learns_from_nothing(tmp_path, phantom):
     loop.train_pose(tmp_path / "m.safetensors", PoseTraining(steps=250, batch=24, phantoms=0), [phantom])
-    trial = try_slices(sg.PoseModel.load(tmp_path / "m.safetensors"), phantom, "wide", 200)
+    model = sg.PoseModel.load(tmp_path / "m.safetensors")
+    assert len(model.network.up.weight[0].abs().unique()) <= 64  # rounded for the integers
+    trial = try_slices(model, phantom, "wide", 200)
     # Always answering "TV" would leave medians of 10 mm and 22 degrees, even if it knew which way the head faces.
     assert np.median(trial.errors.centre_mm) < 7 and np.median(trial.errors.geodesic_deg) < 20
 

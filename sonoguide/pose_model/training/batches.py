@@ -86,21 +86,19 @@ class BatchMaker:
         if self.pictures is not None and backed.any():
             # A clinic's surroundings about a slice, so that they do not come to mean "a standard plane".
             chosen = dice.tensor(np.flatnonzero(backed))
-            layers[chosen, 1], behind, white, _ = self.pictures.crops(
-                dice, scale[backed], -towards_head_mm(poses[backed])
-            )
-            their_radius = skull_radius(knot_points(behind, scale[backed], dice.device))
+            behind = self.pictures.crops(dice, scale[backed], -towards_head_mm(poses[backed]))
+            layers[chosen, 1] = behind.images
+            their_radius = skull_radius(knot_points(behind.poses, scale[backed], dice.device))
             share = ramp(torch.minimum(skull_radius(points[chosen]), their_radius - 0.1), 1.05, 1.2)
             weights[chosen, 0] *= 1 - share
-            weights[chosen, 1] = share / dice.tensor(white[:, None])
+            weights[chosen, 1] = share / dice.tensor(behind.white[:, None])
         images = develop(dice, layers, weights, self.variety, self.vigour)
         beamed = np.flatnonzero((rng.random(count) < _BEAM_SHARE) & ~backed)
         chosen, beam = dice.tensor(beamed), Beam.random(rng, len(beamed))
         images[chosen] = dice.tensor(apply_beam(images[chosen].numpy(force=True), beam, scale[beamed], rng))
         if self.sampling == "yeung":
             images *= dice.tensor(yeung_masks(poses, SIDE, scale, rng=rng))
-        is_brain = np.where(mangled, 0, shows_brain(poses, scale))
-        return Batch(images, poses, scale, is_brain, np.nan_to_num(is_brain, nan=0.3), np.zeros(count))
+        return _exactly_placed(images, poses, scale, np.where(mangled, 0, shows_brain(poses, scale)))
 
     def _stored(self, dice: Dice, count: int) -> Batch:
         lengths = np.array([len(slices) for slices in self.stored])
@@ -109,18 +107,16 @@ class BatchMaker:
         poses = scaled(read.poses, 1 / read.size)
         scale = read.mm_per_pixel / read.size * read.images.shape[-1] / SIDE
         images = self._developed(dice, dice.tensor(resized), np.maximum(resized.max(axis=(1, 2)), 1))
-        is_brain = shows_brain(poses, scale)
-        return Batch(images, poses, scale, is_brain, np.nan_to_num(is_brain, nan=0.3), np.zeros(count))
+        return _exactly_placed(images, poses, scale, shows_brain(poses, scale))
 
     def _pictures(self, dice: Dice, pictures: PlacedPictures, count: int) -> Batch:
         rng = dice.host
         scale, shift_mm = scales_and_shifts(rng, count, overview_share=0.25)
         away = rng.random(count) < 0.08
         scale[away], shift_mm[away] = rng.uniform(0.3, 0.6), rng.choice((-1, 1), (away.sum(), 1)) * (70, 0)
-        images, poses, white, slack_mm = pictures.crops(dice, scale, shift_mm)
-        is_brain = shows_brain(poses, scale)
-        images = self._developed(dice, images, white)
-        return Batch(images, poses, scale, is_brain, np.nan_to_num(is_brain) * 0.7, slack_mm)
+        crops = pictures.crops(dice, scale, shift_mm)
+        images, is_brain = self._developed(dice, crops.images, crops.white), shows_brain(crops.poses, scale)
+        return Batch(images, crops.poses, scale, is_brain, np.nan_to_num(is_brain) * 0.7, crops.slack_mm)
 
     def _clutter(self, dice: Dice, count: int) -> Batch:
         images = clutter(dice, count)
@@ -131,3 +127,7 @@ class BatchMaker:
     def _developed(self, dice: Dice, images: Tensor, white: Floats) -> Tensor:
         weights = dice.tensor(1 / white[:, None, None]).expand(-1, 1, KNOTS**2)
         return develop(dice, images[:, None], weights, self.variety, self.vigour)
+
+
+def _exactly_placed(images: Tensor, poses: Floats, scale: Floats, is_brain: Floats) -> Batch:
+    return Batch(images, poses, scale, is_brain, np.nan_to_num(is_brain, nan=0.3), np.zeros(len(poses)))

@@ -114,6 +114,7 @@ def train_pose(
                 progress["curve"].append({"step": step, **figures})
                 bar.set_postfix(figures, refresh=False)
         if rank == 0:
+            network.finish(batch.images)
             write_network(out, network, {"trained": [*earlier, recipe]})
             _write_curve(unused_path(out.with_suffix(".csv")), progress["curve"])
             checkpoint.unlink(missing_ok=True)
