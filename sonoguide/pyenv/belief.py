@@ -36,6 +36,9 @@ _TRACKER_NOISE = (0.02, 0.04)
 _HAND_TREMBLE = (0.3, 0.5)
 _FETAL_DRIFT = (0.06, 0.12)
 _SHARE_MEAN, _SHARE_SD, _SHARE_WANDER, _SHARE_SCATTER = 0.6, 0.35, 0.03, 0.17
+# A leaning probe slides partly along u and v, by a share that lasts. For one frame these are therefore far too high,
+# but with less, the picture's drift would pass for tilt.
+_ASTRAY = np.array([0.5, 1.5, 0])
 _SLOWEST_PACE, _PACE_RATE = 0.1, 0.1
 _STEP_S, _SHORTEST_STEP = 0.5, 0.02  # how long a hand takes over one step
 
@@ -112,11 +115,12 @@ class Belief:
         )
         if seconds is None:
             pace = self._pace(rows)
-            scatter = _SHARE_SCATTER * pace
+            scatter, astray = _SHARE_SCATTER * pace, 0 * pace
         else:
             pace = np.full(len(rows), np.clip(seconds / _STEP_S, _SHORTEST_STEP, 1))
-            scatter = _SHARE_SCATTER / np.sqrt(pace)  # a hand's haste or delay outlasts a frame
-        advised, noise, made = self._move(rows, moves, tracked, pace, scatter)
+            astray = 1 / np.sqrt(pace)  # a hand's haste, delay or lean outlasts a frame
+            scatter = _SHARE_SCATTER * astray
+        advised, noise, made = self._move(rows, moves, tracked, pace, scatter, astray)
 
         wild = self._wild_frames[rows].min(1) >= _WILD_FRAMES_TO_RESTART
         if (afresh := seen & (wild | ~self.found[rows])).any():
@@ -132,13 +136,14 @@ class Belief:
         share_sd = _SHARE_WANDER * pace * (~tracked & moves.any(-1))
         spread = self.errors.spread(doubt, frame.terms[np.arange(len(rows)), self.likelier(rows)])
         jerk_log_odds = self._jerk_log_odds + _JERK_AFTER_POOR * self._was_poor[rows]
-        scores, kept = np.zeros((len(rows), 2, 3)), np.exp(-travel)
+        local_sd, white_sd = spread * self.errors.local, spread * self.errors.white
+        scores, kept = np.zeros((len(rows), 2, 3)), np.exp(-travel) * ~afresh
 
         def advance(part: slice) -> None:
             kalman.advance(
-                self.means, self.covariances, self.errors.local, self.errors.white,
+                self.means, self.covariances, local_sd[part], white_sd[part],
                 rows[part], advised[part], noise[part], kept[part], share_sd[part], seen[part], residuals[part],
-                by_pose[part], frame.terms[part], spread[part], jerk_log_odds[part], scores[part],
+                by_pose[part], frame.terms[part], jerk_log_odds[part], scores[part],
             )  # fmt: skip
 
         run_in_shares(advance, len(rows), _COST_IN_PIXELS)
@@ -161,7 +166,7 @@ class Belief:
         self._weigh_twins(rows, support[:, 0] - support[:, 1])
 
     def _move(
-        self, rows: np.ndarray, moves: Floats, tracked: Bools, pace: Floats, scatter: Floats
+        self, rows: np.ndarray, moves: Floats, tracked: Bools, pace: Floats, scatter: Floats, astray: Floats
     ) -> tuple[Floats, Floats, Floats]:
         """Move the poses. Returns, in the head frame, the advice and the noise's covariance; and the moves assumed."""
         moves, tracked = moves[:, None] * _MIRRORS, tracked[:, None, None]
@@ -177,6 +182,9 @@ class Belief:
             return np.zeros(moves.shape), noise, made
         advised = to_origin @ in_axes(before[..., :3, :3].mT, (moves * ~tracked)[..., None])
         uneven = advised * scatter[:, None, None, None]
+        slid_mm = np.linalg.norm((made * ~tracked)[..., :3], axis=-1).max(1)  # one for both twins, as the pace is
+        aside = after[..., :3, :3] * _ASTRAY * (astray * slid_mm)[:, None, None, None]
+        noise[..., :3, :3] += aside @ aside.mT
         return advised[..., 0], noise + uneven * uneven.mT, made
 
     def _pace(self, rows: np.ndarray) -> Floats:

@@ -3,6 +3,9 @@
 A filter's state is the error of its pose in the head frame (shift in mm, turn in degrees), the share of the advice
 that the hand makes, and the local and field parts of the pose model's error (see `error_model`). In the head frame a
 known move leaves the pose's error as it was, so predicting costs almost nothing.
+
+A frame's doubt sets only how large the local part may grow as the probe travels. Were the part scaled by each frame's
+doubt instead, the doubt's flicker would seem to reveal it, and a still probe's belief would run away.
 """
 
 import numpy as np
@@ -44,25 +47,25 @@ def predict(
 
 
 @kernel
-def _project(covariance: Floats, by_pose: Floats, terms: Floats, scale: Floats, across: Floats, spread: Floats) -> None:
+def _project(covariance: Floats, by_pose: Floats, terms: Floats, across: Floats, spread: Floats) -> None:
     """across = H P and spread = H P H', where each row of H has a pose part, one local state and its field terms."""
     for c in range(6):
         for j in range(STATES):
-            total = scale[c] * covariance[LOCAL + c, j]
+            total = covariance[LOCAL + c, j]
             for i in range(6):
                 total += by_pose[c, i] * covariance[i, j]
             for k in range(FIELD_TERMS):
                 total += terms[k] * covariance[FIELD + c * FIELD_TERMS + k, j]
             across[c, j] = total
         for d in range(6):
-            spread[c, d] = _bias(across[c], d, terms, scale)
+            spread[c, d] = _bias(across[c], d, terms)
             for i in range(6):
                 spread[c, d] += by_pose[d, i] * across[c, i]
 
 
 @kernel
-def _bias(state: Floats, channel: int, terms: Floats, scale: Floats) -> float:
-    total = scale[channel] * state[LOCAL + channel]
+def _bias(state: Floats, channel: int, terms: Floats) -> float:
+    total = state[LOCAL + channel]
     for k in range(FIELD_TERMS):
         total += terms[k] * state[FIELD + channel * FIELD_TERMS + k]
     return total
@@ -97,7 +100,6 @@ def correct(
     residual: Floats,
     by_pose: Floats,
     terms: Floats,
-    scale: Floats,
     local_sd: Floats,
     white_sd: Floats,
     jerk_log_odds: float,
@@ -110,11 +112,11 @@ def correct(
     across, spread, lower, innovation, good, poor = (
         scratch[:6], scratch[6:12], scratch[12:19], scratch[19], scratch[20], scratch[21],
     )  # fmt: skip
-    _project(covariance, by_pose, terms, scale, across, spread)
+    _project(covariance, by_pose, terms, across, spread)
     for c in range(6):
-        innovation[c] = residual[c] - _bias(mean, c, terms, scale)
-        good[c] = (scale[c] * white_sd[c]) ** 2
-        poor[c] = _POOR_VARIANCE * (good[c] + (scale[c] * local_sd[c]) ** 2)
+        innovation[c] = residual[c] - _bias(mean, c, terms)
+        good[c] = white_sd[c] ** 2
+        poor[c] = _POOR_VARIANCE * (good[c] + local_sd[c] ** 2)
     surprise, as_good = _whiten(spread, good, 0.0, innovation, lower)
     likelihood, chance_poor = as_good, 0.0
     if surprise > _PLAIN_SURPRISE:
@@ -129,7 +131,7 @@ def correct(
         for c in range(6):
             good[c] += chance_poor * poor[c]
             covariance[c, c] += np.exp(as_jerk - likelihood) * (JERK_MM if c < 3 else JERK_DEG) ** 2
-        _project(covariance, by_pose, terms, scale, across, spread)
+        _project(covariance, by_pose, terms, across, spread)
         _whiten(spread, good, 0.0, innovation, lower)
     for c in range(6):
         for d in range(c):
@@ -175,7 +177,6 @@ def advance(
     residuals: Floats,
     by_pose: Floats,
     terms: Floats,
-    scale: Floats,
     jerk_log_odds: Floats,
     scores: Floats,
 ) -> None:
@@ -184,11 +185,11 @@ def advance(
     for n in range(len(rows)):
         for side in range(2):
             mean, covariance = means[rows[n], side], covariances[rows[n], side]
-            predict(mean, covariance, advised[n, side], noise[n, side], kept[n], local_sd, share_sd[n])
+            predict(mean, covariance, advised[n, side], noise[n, side], kept[n], local_sd[n], share_sd[n])
             if seen[n]:
                 scores[n, side] = correct(
-                    mean, covariance, residuals[n, side], by_pose[n, side], terms[n, side], scale[n],
-                    local_sd, white_sd, jerk_log_odds[n, side], scratch,
+                    mean, covariance, residuals[n, side], by_pose[n, side], terms[n, side],
+                    local_sd[n], white_sd[n], jerk_log_odds[n, side], scratch,
                 )  # fmt: skip
 
 

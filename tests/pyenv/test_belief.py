@@ -200,3 +200,18 @@ def test_simulated_errors_persist_within_an_episode_and_differ_between_them():
 def test_an_error_model_survives_its_file(tmp_path):
     ERRORS.save(tmp_path / "errors.json")
     np.testing.assert_equal(vars(ErrorModel.load(tmp_path / "errors.json")), vars(ERRORS))
+
+
+def test_a_doubt_that_flickers_with_the_reading_does_not_carry_a_still_probe_away():
+    probes = Probes(tracked=False)
+    for frame in range(200):
+        probes.step(doubt=(0.8, 1.1)[frame % 2], roll_deg=(-2, 2)[frame % 2], seconds=0.1)
+    assert tilt_deg(probes.believed[0], probes.poses[0]) < 2
+
+
+def test_a_leaning_probe_that_slides_partly_along_its_beam_is_not_thought_tilted():
+    probes, told = Probes(tracked=False), np.array([0, 0, 0.6, 0, 0, 0])
+    for frame in range(150):
+        way = np.sign(np.cos(np.pi * frame / 30 + 0.01))
+        probes.step(way * np.array([0, 0.2, 0.6, 0, 0, 0]), told=way * told, seconds=0.1)
+    assert tilt_deg(probes.believed, probes.poses).max() < 1.5
