@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from sonoguide.files import SonoguideError, StrPath
 from sonoguide.geometry import Bools, Floats, Pixels, scaled
 from sonoguide.pose_model.cores import map_on_cores
-from sonoguide.pose_model.network import SIDE, PoseNetwork, Prediction, fastest_dtype
+from sonoguide.pose_model.network import SIDE, PoseNetwork, Prediction
 from sonoguide.pose_model.search import locate_pictures
 from sonoguide.pose_model.storage import read_network
 from sonoguide.scans.nifti import to_grey
@@ -48,8 +48,7 @@ class PoseModel:
         """Takes over `network`. `about` says how it was trained."""
         self.about = about or {}
         self.device = torch_device(device)
-        dtype = torch.float32 if self.device.type == "cpu" else fastest_dtype(self.device)
-        self.network = network.to(self.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(self.device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.network.eval().requires_grad_(False)
 
     def __getstate__(self) -> dict[str, Any]:

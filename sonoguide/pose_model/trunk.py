@@ -45,7 +45,8 @@ class Fold(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         blocks = images.reshape(-1, SIDE // 4, 4, SIDE // 4, 4)
-        if images.dtype in _FOUR_PIXELS and not (images.requires_grad or torch.compiler.is_exporting()):
+        traced = images.requires_grad or torch.compiler.is_exporting()
+        if images.is_cpu and images.dtype in _FOUR_PIXELS and not traced:
             # Copied as one number, four pixels move four times as fast.
             blocks = blocks.view(_FOUR_PIXELS[images.dtype]).transpose(2, 3).contiguous().view(images.dtype)
         else:
