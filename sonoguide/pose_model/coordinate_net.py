@@ -25,6 +25,8 @@ _FITTED_IN_TRAINING = 128  # images of a batch that teach the sigmas, since plan
 UNIT_MM = 16.0
 LOG_SPREAD_LIMITS, LOG_SIGMA_LIMITS = (-4, 6), (-3, 5)
 UNSEEN_DOUBT = 1.17  # errors on a scan left out of training, over what the network learns to expect
+# In doubt the cells' answers draw together, so the fitted scale is too small. Measured on augmented slices.
+SHRINK_PER_DEG, MOST_SHRINK = 0.002, 0.3
 
 _STEPS_PX = (np.arange(_GRID) - (_GRID - 1) / 2) * (SIDE / _GRID)
 CELLS_PX = np.stack([*np.meshgrid(_STEPS_PX, _STEPS_PX), np.zeros((_GRID, _GRID))], axis=-1).reshape(-1, 3)
@@ -81,6 +83,7 @@ class CoordinateNet(PoseNetwork):
         poses, scale = fit_planes(CELLS_PX, cells[..., :3] * UNIT_MM, weights)
         summary = raw[:, _CELL_OUTPUTS:].T.astype(np.float64)
         sigma_mm, sigma_deg = UNSEEN_DOUBT * np.exp(summary[:2].clip(*LOG_SIGMA_LIMITS))
+        scale *= np.exp(np.minimum(SHRINK_PER_DEG * sigma_deg, MOST_SHRINK))
         return Prediction(poses, scale, sigma_mm, sigma_deg, brain_logit=summary[2])
 
     def loss(self, outputs: Tensor, batch: Batch) -> Tensor:

@@ -14,6 +14,8 @@ from sonoguide.pose_model.coordinate_net import (
     CELLS_PX,
     LOG_SIGMA_LIMITS,
     LOG_SPREAD_LIMITS,
+    MOST_SHRINK,
+    SHRINK_PER_DEG,
     UNIT_MM,
     UNSEEN_DOUBT,
     CoordinateNet,
@@ -71,6 +73,7 @@ class _Locator(nn.Module):
         weights = torch.exp(-2 * cells[..., 3:].clamp(*LOG_SPREAD_LIMITS))
         poses, scale = _fit_planes(self.points, cells[..., :3] * UNIT_MM, weights)
         sigma_mm, sigma_deg = (UNSEEN_DOUBT * outputs[:, -3:-1].clamp(*LOG_SIGMA_LIMITS).exp()).unbind(1)
+        scale = scale * (SHRINK_PER_DEG * sigma_deg).clamp(max=MOST_SHRINK).exp()
         is_brain = (outputs[:, -1] > 0) & (sigma_deg < LOST_DEG)
         return poses, scale, sigma_mm, sigma_deg, is_brain
 

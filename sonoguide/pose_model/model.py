@@ -25,7 +25,6 @@ _CHUNK = 64  # images at a time, which bounds the memory and keeps it in cache
 _GPU_CHUNK = 2048
 _SHARED_FROM = 64  # images
 _SMALLEST_SIDE = 16
-_UNSIZED_DEG = 45.0  # a head this uncertain may have been cropped wrongly, so its size is drawn halfway to 1
 _DIRECT_MM_PER_PIXEL = (0.55, 1.05)  # at which a SIDE x SIDE image needs no crop
 
 
@@ -79,8 +78,7 @@ class PoseModel:
             found = self.search(grey)
         else:
             found = self.search(grey, (scaled(near.poses[-1], 1 / near.size[-1]), near.scale[-1]))
-        trust = 1 / (1 + (found.sigma_deg / _UNSIZED_DEG) ** 6)
-        size = np.ones(len(grey)) if mm_per_pixel is None else (mm_per_pixel / found.scale) ** trust
+        size = np.ones(len(grey)) if mm_per_pixel is None else mm_per_pixel / found.scale
         return Located(
             poses=scaled(found.poses, size),
             size=size,

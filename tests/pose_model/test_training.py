@@ -56,6 +56,13 @@ def test_only_heights_outside_the_slack_are_corrected():
     assert pulls[0, 1] == pulls[2, 1] != 0 and pulls[:, 2].sign().tolist() == [1, 1, 0]
 
 
+def test_doubtful_images_do_not_shrink_the_scale(phantom):
+    batch = BatchMaker([], [phantom], 0.5, Variety(), CPU).batch(Dice(0), 1200)
+    found = sg.PoseModel.load().predict(batch.images.numpy())
+    ratios, sigma_deg = (found.scale / batch.scale)[batch.is_brain == 1], found.sigma_deg[batch.is_brain == 1]
+    assert np.median(ratios[sigma_deg > 35]) == pytest.approx(np.median(ratios[sigma_deg < 15]), abs=0.045)
+
+
 def test_a_network_learns_from_nothing(tmp_path, phantom):
     loop.train_pose(tmp_path / "m.safetensors", PoseTraining(steps=250, batch=24, phantoms=0), [phantom])
     model = sg.PoseModel.load(tmp_path / "m.safetensors")
