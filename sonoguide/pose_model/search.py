@@ -13,6 +13,7 @@ type Predict = Callable[[Pixels], Prediction]
 _WORKING_SIDE = 512  # larger pictures are shrunk to this first
 _TILES = np.array([(0, 0, 1)] * 2 + [(x, y, 0.6) for x in (-0.5, 0, 0.5) for y in (-0.5, 0.5)])  # place, and side
 _LEAST_SCALE = 0.55  # that a crop is believed to have
+_CHOSEN_LOGIT = 2.0  # the most brain-like crop of any picture looks more like a brain than a crop taken at random
 FLIPS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])  # of u and v
 _CORNERS_MM = 25.0 * np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
 
@@ -61,7 +62,7 @@ def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, floa
     merged = _average(seen)
     merged.poses[:, :3, 3] -= (merged.poses[:, :3, :2] @ centres.mT)[..., 0] * merged.scale[:, None]
     lever_mm = np.linalg.norm(centres[:, 0], axis=-1) * merged.scale * np.radians(merged.sigma_deg) / 2**0.5
-    return merged._replace(sigma_mm=np.hypot(merged.sigma_mm, lever_mm))
+    return merged._replace(sigma_mm=np.hypot(merged.sigma_mm, lever_mm), brain_logit=merged.brain_logit - _CHOSEN_LOGIT)
 
 
 def unflip(poses: Floats, flips: np.ndarray) -> None:

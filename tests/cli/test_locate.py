@@ -87,8 +87,7 @@ def test_a_bad_file_is_reported_and_every_sample_dicom_is_still_done(capsys, tmp
     assert len(complaints.splitlines()) == 3
     assert {record["file"] for record in records} == set(map(str, samples))
     assert len(records) == 42
-    blank = next(record for record in records if "OBXXXX1A" in record["file"])
-    assert (blank["is_brain"], blank["pose"]) == (False, None)
+    assert {(record["is_brain"], record["pose"]) for record in records} == {(False, None)}  # all are other anatomy
 
 
 def test_numbered_pictures_can_be_one_clip_and_are_reported_in_words(capsys, tmp_path, screens):
