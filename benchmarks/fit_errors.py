@@ -1,6 +1,6 @@
 """Fit the error model that the belief assumes and that policies train on, from models that never saw their scans.
 
-    python -m benchmarks.fit_errors --folds runs/folds --only 22w --out sonoguide/pyenv/error_model.json
+    python -m benchmarks.fit_errors --folds runs/folds --only 22w 25w --out sonoguide/pyenv/error_model.json
 
 Each channel is a Gaussian process over planes, fitted by maximum likelihood. A few fetuses say little about the field's
 variances, so new phantoms join them, and a prior draws the variances towards the local part's.
