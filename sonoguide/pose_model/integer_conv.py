@@ -33,7 +33,7 @@ def _in_steps(weight: Tensor) -> tuple[Tensor, Tensor]:
 def round_weights(conv: nn.Conv2d, features: Tensor) -> None:
     """Leave only weights that integers can hold. The bias takes up what that changes, on average over `features`."""
     rounded = torch.mul(*_in_steps(conv.weight))
-    lost = torch.conv2d(features.mean(0, keepdim=True), conv.weight - rounded, None, conv.stride, conv.padding)  # type: ignore[arg-type]
+    lost = torch.conv2d(features.mean(0, keepdim=True), conv.weight - rounded, None, conv.stride, conv.padding)
     conv.bias += lost.mean((0, 2, 3))  # type: ignore[operator]
     conv.weight.copy_(rounded)
 

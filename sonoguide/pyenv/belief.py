@@ -107,7 +107,7 @@ class Belief:
         `seconds` since the last frame bounds how far the hand can have strayed. Without it, the hand's pace does.
         """
         seen = located.is_brain
-        doubt = self.errors.doubt(located.sigma_mm, located.sigma_deg).astype(float)
+        doubt = np.where(seen, self.errors.doubt(located.sigma_mm, located.sigma_deg), 1).astype(float)
         # A tracker shows the hand's pace outright.
         steps = np.linalg.norm(moves.reshape(-1, 2, 3), axis=-1) / (MAX_STEP_MM, MAX_STEP_DEG)
         self.means[rows, :, SHARE] += (_PACE_RATE * tracked)[:, None] * (

@@ -215,3 +215,11 @@ def test_a_leaning_probe_that_slides_partly_along_its_beam_is_not_thought_tilted
         way = np.sign(np.cos(np.pi * frame / 30 + 0.01))
         probes.step(way * np.array([0, 0.2, 0.6, 0, 0, 0]), told=way * told, seconds=0.1)
     assert tilt_deg(probes.believed, probes.poses).max() < 1.5
+
+
+def test_the_sigmas_of_a_frame_with_no_brain_count_for_nothing():
+    sure, doubtful = Probes(), Probes()
+    for probes, doubt in ((sure, 1), (doubtful, 15)):
+        probes.step()
+        probes.step(UP, is_brain=False, doubt=doubt)
+    np.testing.assert_array_equal(sure.belief.covariances, doubtful.belief.covariances)

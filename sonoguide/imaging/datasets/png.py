@@ -9,7 +9,7 @@ from sonoguide.geometry import Pixels
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _FILTER_UP = 2  # each row is stored as its difference from the row above
-_FIRST_BLOCK_BYTES = 16  # with fewer than a few, ISA-L still counts the stream as not begun
+_FIRST_BLOCK_BYTES = 16  # after only one, ISA-L still counts the stream as not begun
 
 
 def encode_pngs(images: Pixels) -> list[bytes]:

@@ -55,9 +55,8 @@ class PlacedPictures:
         """Random pictures, turned, flipped, dimmed and centred `shift_mm` from the head."""
         rng, count = dice.host, len(scale)
         chosen = rng.choice(len(self.chances), count, p=self.chances)
-        turn_deg = rng.normal(0, _USUAL_TURN_DEG, count) + (rng.random(count) < _ANY_TURN_SHARE) * rng.uniform(
-            0, 360, count
-        )
+        turn_deg = rng.normal(0, _USUAL_TURN_DEG, count)
+        turn_deg += (rng.random(count) < _ANY_TURN_SHARE) * rng.uniform(0, 360, count)
         flips = np.where(rng.random((count, 2)) < (0.5, 0.25), -1.0, 1.0)
         about_n = np.eye(6)[5]
         picture_from_image = move_from_vector(turn_deg[:, None] * about_n)
