@@ -50,7 +50,7 @@ class CoordinateNet(PoseNetwork):
     def forward(self, images: Tensor) -> Tensor:
         count = images.shape[0]
         in_integers = isinstance(self.merge, IntegerConv)
-        fine = self.fine(self.fold(images if in_integers else standardise(images).to(self.place.dtype)))
+        fine = self.fine(self.fold(images if in_integers else standardise(images)))
         coarse = self.coarse(fine)
         context = self.up(coarse).permute(0, 2, 3, 1).reshape(count, _GRID // 2, _GRID // 2, 2, 2, -1).transpose(2, 3)
         merged = context.reshape(count, _GRID, _GRID, -1) + fine.permute(0, 2, 3, 1) + self.place.to(fine.dtype)

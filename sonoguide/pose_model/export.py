@@ -64,7 +64,7 @@ def export_onnx(model: PoseModel, path: StrPath) -> None:
 class _Locator(nn.Module):
     def __init__(self, model: PoseModel) -> None:
         super().__init__()
-        self.network = copy.deepcopy(model.network).to("cpu", torch.float32, memory_format=torch.contiguous_format)
+        self.network = copy.deepcopy(model.network).to("cpu", memory_format=torch.contiguous_format)
         self.points = nn.Buffer(torch.tensor(CELLS_PX[:, :2], dtype=torch.float32))
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:

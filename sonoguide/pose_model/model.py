@@ -47,7 +47,7 @@ class PoseModel:
         """Takes over `network`. `about` says how it was trained."""
         self.about = about or {}
         self.device = torch_device(device)
-        self.network = network.to(self.device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.network.eval().requires_grad_(False)
 
     def __getstate__(self) -> dict[str, Any]:

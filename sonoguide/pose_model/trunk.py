@@ -8,7 +8,7 @@ from sonoguide.pose_model.winograd import SmallGridConv
 
 FINE_WIDTH = 96  # channels on an 8 x 8 grid
 COARSE_WIDTH = 128  # on a 4 x 4 grid
-_FOUR_PIXELS = {torch.uint8: torch.int32, torch.bfloat16: torch.int64, torch.float32: torch.complex128}  # as wide
+_FOUR_PIXELS = {torch.uint8: torch.int32, torch.float32: torch.complex128}  # as wide
 
 
 class Conv(SmallGridConv):

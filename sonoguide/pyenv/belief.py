@@ -12,7 +12,7 @@ import numpy as np
 from sonoguide.geometry import MAX_STEP_DEG, MAX_STEP_MM, Bools, Floats, cross_matrix, move_from_vector, twin
 from sonoguide.pyenv import kalman
 from sonoguide.pyenv.error_model import ErrorModel, channel_errors, plane_frame, shipped_error_model
-from sonoguide.pyenv.kalman import FIELD, LOCAL, SHARE, STATES, WILD_SURPRISE
+from sonoguide.pyenv.kalman import FIELD, SHARE, STATES, WILD_SURPRISE
 from sonoguide.scans.threads import run_in_shares
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class Belief:
         means, variances = np.zeros((2, STATES))
         means[SHARE], means[FIELD:] = _SHARE_MEAN, self.errors.field_mean.ravel()
         variances[:SHARE], variances[SHARE] = _variances(_UNKNOWN_POSE), _SHARE_SD**2
-        variances[LOCAL:FIELD], variances[FIELD:] = self.errors.local**2, self.errors.field.ravel() ** 2
+        variances[FIELD:] = self.errors.field.ravel() ** 2  # the first frame of the head sets the local part
         self.means[rows], self.covariances[rows] = means, np.diag(variances)
         self.log_odds[rows], self._wild_frames[rows], self._was_poor[rows], self._upward[rows] = 0, 0, 0, 1
         self.blind_frames[rows], self._started[rows] = _BLIND_FRAMES_TO_FORGET, False

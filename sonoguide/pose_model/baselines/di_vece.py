@@ -41,7 +41,7 @@ class DiVeceNet(Regression):
         self.resnet.load_state_dict(weights | self.resnet.fc.state_dict(prefix="fc."))
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.resnet(standardise(images).to(self.resnet.fc.weight.dtype)[:, None]).float()
+        return self.resnet(standardise(images)[:, None]).float()
 
     def poses_and_scale(self, outputs: Tensor) -> tuple[Floats, Floats]:
         poses = rigid(_rotations(outputs).numpy(force=True), _UNIT_MM * outputs[:, :3].numpy(force=True))

@@ -43,7 +43,7 @@ class YeungNet(Regression):
         self.query, self.key = nn.Linear(_FEATURES, 256), nn.Linear(_FEATURES, 256)
 
     def features(self, images: Tensor) -> Tensor:
-        return self.embed(self.backbone(standardise(images).to(self.anchors.weight.dtype)[:, None]))
+        return self.embed(self.backbone(standardise(images)[:, None]))
 
     def attention(self, features: Tensor) -> Tensor:
         """How much each image of a set draws on each other one. Positive embeddings keep each row's sum from 0."""
