@@ -91,7 +91,7 @@ class BatchMaker:
             their_radius = skull_radius(knot_points(behind.poses, scale[backed], dice.device))
             share = ramp(torch.minimum(skull_radius(points[chosen]), their_radius - 0.1), 1.05, 1.2)
             weights[chosen, 0] *= 1 - share
-            weights[chosen, 1] = share / dice.tensor(behind.white[:, None])
+            weights[chosen, 1] = share
         images = develop(dice, layers, weights, self.variety, self.vigour)
         beamed = np.flatnonzero((rng.random(count) < _BEAM_SHARE) & ~backed)
         chosen, beam = dice.tensor(beamed), Beam.random(rng, len(beamed))
@@ -115,7 +115,7 @@ class BatchMaker:
         away = rng.random(count) < 0.08
         scale[away], shift_mm[away] = rng.uniform(0.3, 0.6), rng.choice((-1, 1), (away.sum(), 1)) * (70, 0)
         crops = pictures.crops(dice, scale, shift_mm)
-        images, is_brain = self._developed(dice, crops.images, crops.white), shows_brain(crops.poses, scale)
+        images, is_brain = self._developed(dice, crops.images, np.ones(count)), shows_brain(crops.poses, scale)
         return Batch(images, crops.poses, scale, is_brain, np.nan_to_num(is_brain) * 0.7, crops.slack_mm)
 
     def _clutter(self, dice: Dice, count: int) -> Batch:

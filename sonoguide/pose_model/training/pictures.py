@@ -29,9 +29,8 @@ _NAMED_SLACK_MM, _ASSUMED_SLACK_MM = 1.0, 4.0  # circumferences are measured on 
 
 
 class Crops(NamedTuple):
-    images: Tensor
+    images: Tensor  # white is 1
     poses: Floats
-    white: Floats
     slack_mm: Floats
 
 
@@ -71,7 +70,7 @@ class PlacedPictures:
         gamma = np.where(rng.random(count) < _DIMMED_SHARE, rng.uniform(1, _MOST_GAMMA, count), 1)
         white = dice.tensor(self.white[chosen, None, None])
         images = (self.stack.slice_bent(np.zeros(count, int), knots) / white).pow_(dice.tensor(gamma[:, None, None]))
-        return Crops(images.mul_(white), poses, self.white[chosen], self.slack_mm[chosen])
+        return Crops(images, poses, self.slack_mm[chosen])
 
 
 def _stored(pixels: Pixels, centre_px: Floats, scale: float) -> Pixels:
