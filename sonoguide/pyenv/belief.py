@@ -12,7 +12,8 @@ import numpy as np
 from sonoguide.geometry import MAX_STEP_DEG, MAX_STEP_MM, Bools, Floats, cross_matrix, move_from_vector, twin
 from sonoguide.pyenv import kalman
 from sonoguide.pyenv.error_model import ErrorModel, channel_errors, plane_frame, shipped_error_model
-from sonoguide.pyenv.kalman import FIELD, SHARE, STATES, WILD_SURPRISE
+from sonoguide.pyenv.kalman import FIELD, PAST, SHARE, STATES, WILD_SURPRISE
+from sonoguide.pyenv.places import Places
 from sonoguide.scans.threads import run_in_shares
 
 if TYPE_CHECKING:
@@ -66,11 +67,12 @@ class Belief:
     def __init__(self, count: int, errors: ErrorModel | None = None, *, fetus_moves: bool = False) -> None:
         self.errors = errors or shipped_error_model()
         self.poses = np.empty((count, 2, 4, 4))
-        self.means = np.empty((count, 2, STATES))
-        self.covariances = np.empty((count, 2, STATES, STATES))
+        self.means = np.zeros((count, 2, STATES))
+        self.covariances = np.zeros((count, 2, STATES, STATES))
         self.log_odds = np.empty(count)  # for the first filter
         self.blind_frames = np.empty(count, int)  # since the head was last seen
         self.misfit = np.empty(count)  # recent frames' squared surprise, over what the error model expects
+        self._places = Places(count, self.errors)
         self._started = np.empty(count, bool)
         self._size_sums = np.empty((count, 2))
         self._upward, self._was_poor = np.empty((2, count, 2))
@@ -81,11 +83,11 @@ class Belief:
 
     def reset(self, rows: np.ndarray) -> None:
         self.poses[rows] = np.eye(4)
-        means, variances = np.zeros((2, STATES))
+        means, variances = np.zeros((2, PAST))
         means[SHARE], means[FIELD:] = _SHARE_MEAN, self.errors.field_mean.ravel()
         variances[:SHARE], variances[SHARE] = _variances(_UNKNOWN_POSE), _SHARE_SD**2
         variances[FIELD:] = self.errors.field.ravel() ** 2  # the first frame of the head sets the local part
-        self.means[rows], self.covariances[rows] = means, np.diag(variances)
+        self.means[rows, :, :PAST], self.covariances[rows, :, :PAST, :PAST] = means, np.diag(variances)
         self.log_odds[rows], self._wild_frames[rows], self._was_poor[rows], self._upward[rows] = 0, 0, 0, 1
         self.blind_frames[rows], self._started[rows] = _BLIND_FRAMES_TO_FORGET, False
         self._size_sums[rows], self.misfit[rows] = 1e-9, 1
@@ -120,7 +122,9 @@ class Belief:
             pace = np.full(len(rows), np.clip(seconds / _STEP_S, _SHORTEST_STEP, 1))
             astray = 1 / np.sqrt(pace)  # a hand's haste, delay or lean outlasts a frame
             scatter = _SHARE_SCATTER * astray
-        advised, noise, made = self._move(rows, moves, tracked, pace, scatter, astray)
+        leading = rows, self.likelier(rows)
+        last = self._places.point(self.poses[leading], self._upward[leading])
+        advised, noise = self._move(rows, moves, tracked, pace, scatter, astray)
 
         wild = self._wild_frames[rows].min(1) >= _WILD_FRAMES_TO_RESTART
         if (afresh := seen & (wild | ~self.found[rows])).any():
@@ -131,19 +135,19 @@ class Belief:
         frame = plane_frame(poses, upward)
         residuals = channel_errors(_on_side_of(located.poses[:, None], poses), poses, frame)
         by_pose = in_axes(frame.axes, shift_at(frame.anchor_mm))
-        tilted_deg = np.hypot(made[..., 3], made[..., 4])
-        travel = np.hypot(made[..., 2] / self.errors.reach_mm, tilted_deg / self.errors.reach_deg).max(1)
+        now = self._places.point(self.poses[leading], self._upward[leading])
+        slots, weights = self._places.travel(rows, last, now, self.blind_frames[rows] == 0, afresh | ~self.found[rows])
         share_sd = _SHARE_WANDER * pace * (~tracked & moves.any(-1))
-        spread = self.errors.spread(doubt, frame.terms[np.arange(len(rows)), self.likelier(rows)])
+        spread = self.errors.spread(doubt, frame.terms[np.arange(len(rows)), leading[1]])
         jerk_log_odds = self._jerk_log_odds + _JERK_AFTER_POOR * self._was_poor[rows]
         local_sd, white_sd = spread * self.errors.local, spread * self.errors.white
-        scores, kept = np.zeros((len(rows), 2, 3)), np.exp(-travel) * ~afresh
+        scores = np.zeros((len(rows), 2, 3))
 
         def advance(part: slice) -> None:
             kalman.advance(
                 self.means, self.covariances, local_sd[part], white_sd[part],
-                rows[part], advised[part], noise[part], kept[part], share_sd[part], seen[part], residuals[part],
-                by_pose[part], frame.terms[part], jerk_log_odds[part], scores[part],
+                rows[part], advised[part], noise[part], slots[part], weights[part], share_sd[part], seen[part],
+                residuals[part], by_pose[part], frame.terms[part], jerk_log_odds[part], scores[part],
             )  # fmt: skip
 
         run_in_shares(advance, len(rows), _COST_IN_PIXELS)
@@ -162,13 +166,14 @@ class Belief:
         # Losing the head speaks for the twin that has moved out of it, though never enough to overturn a verdict.
         outward = np.minimum(frame.grazing(self.size[rows, None]), 1)
         lost = ~seen & self.found[rows] & (np.abs(self.log_odds[rows]) < _LOST_LOG_ODDS)
-        support = usable[:, None] * likelihood + (lost * (1 - kept) * _LOST_EVIDENCE)[:, None] * outward
-        self._weigh_twins(rows, support[:, 0] - support[:, 1])
+        moved_on = 1 - np.exp(-np.linalg.norm(now - last, axis=1))
+        support = usable[:, None] * likelihood + (lost * moved_on * _LOST_EVIDENCE)[:, None] * outward
+        self._weigh_twins(rows, support[:, 0] - support[:, 1], slots[:, 0])
 
     def _move(
         self, rows: np.ndarray, moves: Floats, tracked: Bools, pace: Floats, scatter: Floats, astray: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        """Move the poses. Returns, in the head frame, the advice and the noise's covariance; and the moves assumed."""
+    ) -> tuple[Floats, Floats]:
+        """Move the poses. Returns, in the head frame, the advice and the noise's covariance."""
         moves, tracked = moves[:, None] * _MIRRORS, tracked[:, None, None]
         share = self.means[rows, :, SHARE, None]
         made = np.where(tracked, 1, share) * moves
@@ -179,13 +184,13 @@ class Belief:
         unsteady = pace * np.where(tracked, _variances(_TRACKER_NOISE), _variances(_HAND_TREMBLE))
         noise = (to_origin * unsteady[..., None, :]) @ to_origin.mT + pace[..., None] * np.diag(self._drift)
         if tracked.all():
-            return np.zeros(moves.shape), noise, made
+            return np.zeros(moves.shape), noise
         advised = to_origin @ in_axes(before[..., :3, :3].mT, (moves * ~tracked)[..., None])
         uneven = advised * scatter[:, None, None, None]
         slid_mm = np.linalg.norm((made * ~tracked)[..., :3], axis=-1).max(1)  # one for both twins, as the pace is
         aside = after[..., :3, :3] * _ASTRAY * (astray * slid_mm)[:, None, None, None]
         noise[..., :3, :3] += aside @ aside.mT
-        return advised[..., 0], noise + uneven * uneven.mT, made
+        return advised[..., 0], noise + uneven * uneven.mT
 
     def _pace(self, rows: np.ndarray) -> Floats:
         """From 1 for a hand that makes a step each frame, down for one that is slow or is filmed fast.
@@ -205,7 +210,7 @@ class Belief:
         self.log_odds[rows] = np.clip(self.log_odds[rows], -1, 1)
         self._wild_frames[rows] = 0
 
-    def _weigh_twins(self, rows: np.ndarray, evidence: Floats) -> None:
+    def _weigh_twins(self, rows: np.ndarray, evidence: Floats, places_held: np.ndarray) -> None:
         """A filter that has lost outright starts again from the winner, ready for the fetus to turn over.
 
         So does one that wild frames have carried across the midline: both then claim the same pose, and could not part.
@@ -216,7 +221,7 @@ class Belief:
         rows, winner = rows[decided], (log_odds[decided] < 0).astype(int)
         for state in (self.poses, self.means, self._upward, self._wild_frames):
             state[rows, 1 - winner] = state[rows, winner]
-        kalman.copy_to_twin(self.covariances, rows, winner)
+        kalman.copy_to_twin(self.covariances, rows, winner, places_held[decided])
 
     def likelier(self, rows: np.ndarray) -> np.ndarray:
         """The index of the filter that leads in each row."""

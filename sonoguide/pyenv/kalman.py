@@ -1,8 +1,9 @@
 """The Kalman step of the belief, compiled.
 
 A filter's state is the error of its pose in the head frame (shift in mm, turn in degrees), the share of the advice
-that the hand makes, and the local and field parts of the pose model's error (see `error_model`). In the head frame a
-known move leaves the pose's error as it was, so predicting costs almost nothing.
+that the hand makes, the local and field parts of the pose model's error (see `error_model`), and the local part at
+each of its `places`. Only the states of the places held so far are in use. In the head frame a known move leaves the
+pose's error as it was, so predicting costs almost nothing.
 
 A frame's doubt sets only how large the local part may grow as the probe travels. Were the part scaled by each frame's
 doubt instead, the doubt's flicker would seem to reveal it, and a still probe's belief would run away.
@@ -12,10 +13,12 @@ import numpy as np
 
 from sonoguide.geometry import Floats
 from sonoguide.pyenv.error_model import FIELD_TERMS
+from sonoguide.pyenv.places import PLACES
 from sonoguide.scans.kernel import kernel
 
 SHARE, LOCAL, FIELD = 6, 7, 13  # where each part starts; the pose comes first
-STATES = FIELD + 6 * FIELD_TERMS
+PAST = FIELD + 6 * FIELD_TERMS
+STATES = PAST + 6 * PLACES
 
 JERK_MM, JERK_DEG = 2.5, 5.0  # on each axis
 _LEAST_SHARE, _MOST_SHARE = 0.01, 1.2
@@ -26,31 +29,53 @@ WILD_SURPRISE = 30.0  # and above which, even allowing for them, a frame is not 
 
 
 @kernel
-def predict(
-    mean: Floats, covariance: Floats, advised: Floats, noise: Floats, kept: float, local_sd: Floats, share_sd: float
-) -> None:
-    """`advised` (6,) is the pose's change for each unit of share; `kept` is the correlation left in the local part."""
+def _mirror_row(covariance: Floats, state: int) -> None:
+    for j in range(len(covariance)):
+        covariance[j, state] = covariance[state, j]
+
+
+@kernel
+def _move(covariance: Floats, advised: Floats, noise: Floats, share_sd: float) -> None:
+    """`advised` (6,) is the pose's change for each unit of share."""
     for i in range(6):
-        for j in range(STATES):
+        for j in range(len(covariance)):
             covariance[i, j] += advised[i] * covariance[SHARE, j]
-            covariance[LOCAL + i, j] *= kept
-    for j in range(STATES):
-        for i in range(6):
-            covariance[j, i] += advised[i] * covariance[j, SHARE]
-            covariance[j, LOCAL + i] *= kept
+        covariance[i, i] += advised[i] * covariance[i, SHARE]
+        _mirror_row(covariance, i)
     for i in range(6):
-        mean[LOCAL + i] *= kept
-        covariance[LOCAL + i, LOCAL + i] += (1 - kept**2) * local_sd[i] ** 2
         for j in range(6):
             covariance[i, j] += noise[i, j]
     covariance[SHARE, SHARE] += share_sd**2
 
 
 @kernel
+def _blend(mean: Floats, covariance: Floats, state: int, a: int, of_a: float, b: int, of_b: float) -> None:
+    """Make one state a weighted sum of two."""
+    mean[state] = of_a * mean[a] + of_b * mean[b]
+    variance = of_a**2 * covariance[a, a] + 2 * of_a * of_b * covariance[a, b] + of_b**2 * covariance[b, b]
+    for j in range(len(covariance)):
+        covariance[state, j] = of_a * covariance[a, j] + of_b * covariance[b, j]
+    covariance[state, state] = variance
+    _mirror_row(covariance, state)
+
+
+@kernel
+def _recall(mean: Floats, covariance: Floats, slots: np.ndarray, weights: Floats, local_sd: Floats) -> None:
+    """Carry the local part to the new frame, as one row of a `Recall` says."""
+    for c in range(6):
+        local = LOCAL + c
+        if slots[1] >= 0:
+            _blend(mean, covariance, PAST + 6 * slots[1] + c, local, 1.0, local, 0.0)
+        place = PAST + 6 * slots[2] + c if slots[2] >= 0 else local
+        _blend(mean, covariance, local, local, weights[0], place, weights[1])
+        covariance[local, local] += weights[2] * local_sd[c] ** 2
+
+
+@kernel
 def _project(covariance: Floats, by_pose: Floats, terms: Floats, across: Floats, spread: Floats) -> None:
     """across = H P and spread = H P H', where each row of H has a pose part, one local state and its field terms."""
     for c in range(6):
-        for j in range(STATES):
+        for j in range(len(covariance)):
             total = covariance[LOCAL + c, j]
             for i in range(6):
                 total += by_pose[c, i] * covariance[i, j]
@@ -136,15 +161,15 @@ def correct(
     for c in range(6):
         for d in range(c):
             factor = lower[c, d]
-            for j in range(STATES):
+            for j in range(len(covariance)):
                 across[c, j] -= factor * across[d, j]
         factor, whitened = 1 / lower[c, c], lower[6, c]
-        for j in range(STATES):
+        for j in range(len(covariance)):
             across[c, j] *= factor
             mean[j] += across[c, j] * whitened
-    for i in range(STATES):
+    for i in range(len(covariance)):
         a, b, c_, d_, e, f = across[0, i], across[1, i], across[2, i], across[3, i], across[4, i], across[5, i]
-        for j in range(STATES):
+        for j in range(len(covariance)):
             covariance[i, j] -= (
                 a * across[0, j] + b * across[1, j] + c_ * across[2, j]
                 + d_ * across[3, j] + e * across[4, j] + f * across[5, j]
@@ -157,7 +182,7 @@ def _bound_share(mean: Floats, covariance: Floats) -> float:
     """Move to the likeliest state in which the hand goes the advised way. Returns the log likelihood lost."""
     excess = mean[SHARE] - min(max(mean[SHARE], _LEAST_SHARE), _MOST_SHARE)
     pull = excess / covariance[SHARE, SHARE]
-    for j in range(STATES):
+    for j in range(len(covariance)):
         mean[j] -= pull * covariance[SHARE, j]
     return -pull * excess / 2
 
@@ -171,7 +196,8 @@ def advance(
     rows: np.ndarray,
     advised: Floats,
     noise: Floats,
-    kept: Floats,
+    slots: np.ndarray,
+    weights: Floats,
     share_sd: Floats,
     seen: np.ndarray,
     residuals: Floats,
@@ -184,8 +210,9 @@ def advance(
     scratch = np.empty((22, STATES))
     for n in range(len(rows)):
         for side in range(2):
-            mean, covariance = means[rows[n], side], covariances[rows[n], side]
-            predict(mean, covariance, advised[n, side], noise[n, side], kept[n], local_sd[n], share_sd[n])
+            mean, covariance = means[rows[n], side], covariances[rows[n], side, : PAST + 6 * slots[n, 0]]
+            _move(covariance, advised[n, side], noise[n, side], share_sd[n])
+            _recall(mean, covariance, slots[n], weights[n], local_sd[n])
             if seen[n]:
                 scores[n, side] = correct(
                     mean, covariance, residuals[n, side], by_pose[n, side], terms[n, side],
@@ -194,8 +221,9 @@ def advance(
 
 
 @kernel
-def copy_to_twin(covariances: Floats, rows: np.ndarray, sides: np.ndarray) -> None:
+def copy_to_twin(covariances: Floats, rows: np.ndarray, sides: np.ndarray, held: np.ndarray) -> None:
     for n in range(len(rows)):
-        source, target = covariances[rows[n], sides[n]].ravel(), covariances[rows[n], 1 - sides[n]].ravel()
-        for i in range(STATES * STATES):
-            target[i] = source[i]
+        source, target, used = covariances[rows[n], sides[n]], covariances[rows[n], 1 - sides[n]], PAST + 6 * held[n]
+        for i in range(used):
+            for j in range(used):
+                target[i, j] = source[i, j]

@@ -3,7 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sonoguide.geometry import geodesic_deg, locating_errors, move_from_vector, standard_plane, tilt_deg, twin
+from sonoguide.geometry import (
+    geodesic_deg,
+    invert,
+    locating_errors,
+    move_from_vector,
+    standard_plane,
+    tilt_deg,
+    twin,
+    vector_from_move,
+)
 from sonoguide.pose_model.model import Located, PoseModel
 from sonoguide.pyenv.belief import Belief
 from sonoguide.pyenv.error_model import ErrorModel, channel_errors, plane_frame, shipped_error_model
@@ -223,3 +232,26 @@ def test_the_sigmas_of_a_frame_with_no_brain_count_for_nothing():
         probes.step()
         probes.step(UP, is_brain=False, doubt=doubt)
     np.testing.assert_array_equal(sure.belief.covariances, doubtful.belief.covariances)
+
+
+def test_going_over_the_same_planes_again_teaches_little_more():
+    probes, variances = Probes(), []
+    probes.step()
+    for _ in range(6):
+        for move in [UP] * 4 + [-UP] * 4:
+            probes.step(move)
+        variances.append(probes.belief.covariances[0, 0, 3, 3])
+    assert variances[-1] > 0.9 * variances[0]
+
+
+def test_a_long_wander_keeps_the_filter_sound_and_leaves_no_trace_after_a_reset():
+    used, fresh, rng = Probes(), Probes(), np.random.default_rng(0)
+    for move in rng.normal(0, [0, 0, 4, 8, 8, 0], (150, 6)):
+        used.step(move + vector_from_move(invert(used.poses[0]) @ standard_plane("tv")) / 4)
+    assert np.linalg.eigvalsh(used.belief.covariances).min() > -1e-6
+    used.belief.reset(BOTH)
+    used.poses = fresh.poses
+    for probes in (used, fresh):
+        for move in [UP] * 3 + [-UP] * 5:
+            probes.step(move, roll_deg=4)
+    np.testing.assert_array_equal(used.believed, fresh.believed)
