@@ -13,6 +13,7 @@ from sonoguide.pose_model.training.dice import Dice
 from sonoguide.pose_model.training.heads import Variety
 from sonoguide.pose_model.training.knots import KNOTS_PX, at_pixels, smooth_field
 
+_BLACK = 1e-12  # torch's square root takes eight times as long over exact zeros
 _TEXTURE_SIDE = 384
 _GRAINS = ((0.3, 0.3), (0.9, 0.4), (0.4, 0.9), (1.6, 0.5), (0.8, 0.8), (2.5, 1.2))  # blur across and down, in pixels
 
@@ -33,7 +34,7 @@ def develop(dice: Dice, layers: Tensor, weights: Tensor, variety: Variety, vigou
     detail, retextured = _detail(echo), dice.tensor(dice.host.random((count, 1, 1)) < variety.retextured * vigour)
     echo.addcmul_(detail, torch.where(retextured, -1, dice.uniform(-0.8, 0.55, count, 1, 1) * strength))
     borrowed = detail.roll(1, 0).clamp_(-0.06, 0.06).mul_(in_sector)
-    echo.addcmul_(borrowed, retextured * dice.uniform(0.3, 1.5, count, 1, 1)).clamp_(min=0)
+    echo.addcmul_(borrowed, retextured * dice.uniform(0.3, 1.5, count, 1, 1)).clamp_(min=_BLACK)
 
     patches = dice.host.integers((len(_GRAINS), _TEXTURE_SIDE - SIDE, _TEXTURE_SIDE - SIDE), size=(count, 3))
     speckle = _speckle_patches(dice.device)[*dice.tensor(patches.T)].mul_(echo.sqrt())
