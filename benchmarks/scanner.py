@@ -45,7 +45,7 @@ class Screen:
         layers = self.scan.slice(pose @ move_from_vector(gap), shape, mm_per_pixel)
         # The scans end just outside the skull, and a real sector is full.
         layers = np.where(layers == 0, self._tissue[: shape[0], : shape[1]], layers)
-        echo = apply_beam(layers[:1], beam, mm_per_pixel, self._rng, self.scan.white, layers[1:])[0]
+        echo = apply_beam(layers[None], beam, mm_per_pixel, self._rng, self.scan.white)[0]
         echo = cv2.LUT(cv2.cvtColor(cv2.resize(echo, (cols, rows)), cv2.COLOR_GRAY2RGB), self._colours)
         screen[_SECTOR] = np.maximum(screen[_SECTOR], echo)
         _write(screen, f"10:{int(seconds) // 60:02}:{int(seconds) % 60:02}", (700, 24))

@@ -64,38 +64,33 @@ def ultrasound(
 ) -> Pixels:
     """Sector images (..., rows, cols) at poses (..., 4, 4), with the beam running down each image."""
     poses = as_rigid(poses)
-    layers = poses.reshape(1, -1, 4, 4)
+    layers = poses.reshape(-1, 1, 4, 4)
     if np.any(beam.thickness_mm):
-        # Two layers at the Gauss points stand for the mean through the slab.
-        half_gap_mm = np.asarray(beam.thickness_mm)[..., None] / 12**0.5
-        layers = np.repeat(layers, 2, axis=0)
-        layers[..., :3, 3] += np.array([-1, 1])[:, None, None] * half_gap_mm * layers[..., :3, 2]
+        # Two layers at the Gauss points stand for the mean through the slab. Sliced in turn, they share the cache.
+        gaps_mm = np.multiply.outer(beam.thickness_mm, [[-1], [1]]) / 12**0.5
+        layers = np.repeat(layers, 2, axis=1)
+        layers[..., :3, 3] += gaps_mm * layers[..., :3, 2]
     sliced = (source or BuiltInSource()).slice(scan, layers.reshape(-1, 4, 4), size, mm_per_pixel)
     sliced = sliced.reshape(*layers.shape[:2], *image_shape(size))
-    images = apply_beam(sliced[0], beam, mm_per_pixel, np.random.default_rng(rng), scan.white, sliced[-1])
+    images = apply_beam(sliced, beam, mm_per_pixel, np.random.default_rng(rng), scan.white)
     return images.reshape(*poses.shape[:-2], *images.shape[1:])
 
 
 def apply_beam(
-    slices: Pixels,
-    beam: Beam,
-    mm_per_pixel: ArrayLike,
-    rng: np.random.Generator,
-    white: float = 255.0,
-    second_layer: Pixels | None = None,
+    slices: Pixels, beam: Beam, mm_per_pixel: ArrayLike, rng: np.random.Generator, white: float = 255.0
 ) -> Pixels:
-    """Sector images from slices (N, rows, cols) in which bone is about as bright as `white`."""
+    """Sector images from slices (N, rows, cols), or pairs to average (N, 2, rows, cols), whose bone is near `white`."""
     values = [mm_per_pixel, *(getattr(beam, field.name) for field in fields(beam))]
     settings = np.empty((len(slices), len(values)), float32)
     for column, value in enumerate(values):
         settings[:, column] = value
     starts = rng.integers(_NOISE_STARTS, size=len(slices))
-    other = slices if second_layer is None else second_layer
-    images = np.empty(slices.shape, np.uint8)
+    layers = slices if slices.ndim == 4 else slices[:, None]
+    images = np.empty_like(layers[:, 0], np.uint8, order="C")
     run_in_shares(
-        lambda part: _render(slices[part], other[part], settings[part], white, _noise(), starts[part], images[part]),
+        lambda part: _render(layers[part], settings[part], white, _noise(), starts[part], images[part]),
         len(slices),
-        slices.shape[1] * slices.shape[2],
+        images.shape[1] * images.shape[2],
     )
     return images
 
@@ -107,10 +102,8 @@ def _noise() -> Floats:
 
 
 @kernel
-def _render(
-    slices: Pixels, other: Pixels, settings: Floats, white: float, noise: Floats, starts: np.ndarray, images: Pixels
-) -> None:
-    _, rows, cols = slices.shape
+def _render(layers: Pixels, settings: Floats, white: float, noise: Floats, starts: np.ndarray, images: Pixels) -> None:
+    _, rows, cols = images.shape
     one, zero = float32(1), float32(0)
     across = np.linspace(-1, 1, _RAYS).astype(float32)
     carried, blurred, crossed = np.empty(_RAYS, float32), np.empty(_RAYS + 1, float32), np.empty(_RAYS, float32)
@@ -118,7 +111,7 @@ def _render(
     places = np.empty(max(cols, _RAYS), uint32)
     before, after = np.empty(cols, float32), np.empty(cols, float32)
     centred = (np.arange(cols) - (cols - 1) / 2).astype(float32)
-    for n in range(len(slices)):
+    for n in range(len(images)):
         pixel_mm, face_mm, radius_mm, half_angle_deg, attenuation, shadow, _, gain_db, contact, noise_level = settings[
             n
         ]
@@ -135,7 +128,7 @@ def _render(
                 continue
             half_width_px = below_apex_mm * spread / pixel_mm
             for col in range(cols):
-                echo[col] = (float32(slices[n, row, col]) + float32(other[n, row, col])) * float32(0.5 / white)
+                echo[col] = (float32(layers[n, 0, row, col]) + float32(layers[n, -1, row, col])) * float32(0.5 / white)
             blurred[0], blurred[_RAYS - 1], blurred[_RAYS] = carried[0], carried[-1], carried[-1]
             for ray in range(_RAYS - 2):
                 blurred[ray + 1] = (carried[ray] + carried[ray + 1] + carried[ray + 2]) * float32(1 / 3)
