@@ -13,7 +13,7 @@ from sonoguide.geometry import Bools, Floats
 from sonoguide.pyenv.error_model import ErrorModel
 from sonoguide.scans.kernel import kernel
 
-PLACES = 16  # the oldest gives way
+PLACES = 12  # the oldest gives way
 _SPACING = 0.7  # in reaches of the local error
 
 
