@@ -13,18 +13,15 @@ _OFFSET_MM, _FRAMING_MM = 0.8, 6.5
 _GAIN = 0.9
 
 
-def steady(observations: Floats, sweeps: bool = False) -> Floats:
-    """Go straight to the believed target. With `sweeps`, first slide past it both ways, which fixes the tilt."""
+def steady(observations: Floats) -> Floats:
+    """Slide past the believed target both ways, which fixes the tilt, and then go to it."""
     remaining = observations[:, REMAINING] * REMAINING_STEPS * STEP
-    turning = np.abs(remaining[:, 3:]) > _LEAST_TURNS_DEG
+    sliding, swept = sweep(observations)
     step = _GAIN * observations[:, NEXT_STEP]
+    step[:, :3] = np.where(sliding[:, None], np.column_stack([0.3 * step[:, :2], sliding]), step[:, :3])
+    turning = np.abs(remaining[:, 3:]) > _LEAST_TURNS_DEG
     placed = (np.abs(remaining[:, 2]) < _OFFSET_MM) & (np.hypot(remaining[:, 0], remaining[:, 1]) < _FRAMING_MM)
-    stop = placed & ~turning.any(1) & (observations[:, IN_VIEW] > 0)
-    if sweeps:
-        sliding, swept = sweep(observations)
-        step[:, :3] = np.where(sliding[:, None], np.column_stack([0.3 * step[:, :2], sliding]), step[:, :3])
-        stop &= swept
-        sure_deg = np.minimum(_SURE_SIGMAS * (observations[:, SIGMA] * SIGMA_UNIT)[:, 3:], _SURE_DEG)
-        turning &= swept[:, None] | (np.abs(remaining[:, 3:]) > sure_deg)
-    step[:, 3:] *= turning
+    stop = swept & placed & ~turning.any(1) & (observations[:, IN_VIEW] > 0)
+    sure_deg = np.minimum(_SURE_SIGMAS * (observations[:, SIGMA] * SIGMA_UNIT)[:, 3:], _SURE_DEG)
+    step[:, 3:] *= turning & (swept[:, None] | (np.abs(remaining[:, 3:]) > sure_deg))
     return np.column_stack([step, stop])

@@ -67,26 +67,22 @@ class LiveGuide:
 
     With no tracker, the fetus's side is told from how the picture answers the advice. So it matters whether the hand
     follows the words (`by_words`), one motion at a time, or the whole move, as it does on a haptic device.
-
-    Unless a `policy` is given, the probe is led straight to the plane. Looking past the plane pays only when the moves
-    are measured, so only a tracked probe is asked to.
     """
 
     _last: Update
     _seen_at_s: float
-    _has_tracker: bool
 
     def __init__(
         self, model: PoseModel, plane: str = "tv", policy: Policy | StrPath | None = None, *, by_words: bool = True
     ) -> None:
         self._model, self._by_words = model, by_words
-        self._policy = None if policy is None else open_policy(policy)
+        self._policy = steady if policy is None else open_policy(policy)
         self.restart(plane)
 
     def restart(self, plane: str) -> None:
         """Forget everything, and aim for this plane."""
         self.plane = plane
-        self._guide = Guide(plane, "belly", self._model, self._act)
+        self._guide = Guide(plane, "belly", self._model, self._policy)
         self._freeze = FreezeWatch()
         self._forget()
 
@@ -109,7 +105,6 @@ class LiveGuide:
         found = self._follower.locate(frame.pixels[None], frame.mm_per_pixel)
         found = replace(found, is_brain=found.is_brain & (found.sigma_deg < _PLACEABLE_DEG))
         moved = self._moved(frame)
-        self._has_tracker |= moved is not None
         if self._by_words:
             advice = self._guide.step_located(found, moved, self._coach.assumed_move(now_s), seconds)
         else:
@@ -123,11 +118,7 @@ class LiveGuide:
             self._last = Update(State.NO_BRAIN, frame)
         return self._last
 
-    def _act(self, observations: Floats) -> Floats:
-        return self._policy(observations) if self._policy else steady(observations, sweeps=self._has_tracker)
-
     def _forget(self) -> None:
-        self._has_tracker = False
         self._guide.reset()
         self._follower = HeadFollower(self._model)
         self._coach = Coach()

@@ -57,7 +57,9 @@ def test_crops_of_a_picture_carry_the_pose_that_they_show(tmp_path, phantom):
     placed = PlacedPictures(read(tmp_path, "file,plane\n7_a.png,tc", image), model)
     images, poses, *_ = placed.crops(Dice(0), np.full(60, 0.8), rng.normal(0, 6, (60, 2)))
     truth = phantom.slice(scaled(poses, phantom.size), mm_per_pixel=0.8 * phantom.size)
-    errors = locating_errors(model.predict((255 * images).clamp(max=255).byte().numpy()).poses, model.predict(truth).poses)
+    errors = locating_errors(
+        model.predict((255 * images).clamp(max=255).byte().numpy()).poses, model.predict(truth).poses
+    )
     assert np.percentile(errors.centre_mm, 80) < 2.5 and np.percentile(errors.geodesic_deg, 80) < 7
 
 
