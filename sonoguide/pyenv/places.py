@@ -38,7 +38,7 @@ class Places:
     def travel(self, rows: np.ndarray, last: Floats, now: Floats, seen_last: Bools, afresh: Bools) -> Recall:
         """Go from the points `last` to the points `now`. A row that starts `afresh` forgets where it has been."""
         recall = Recall(np.empty((len(rows), 3), int), np.empty((len(rows), 3)))
-        _travel(self._points, self._noted, rows, last, now, seen_last, afresh, _SPACING, *recall)
+        _travel(self._points, self._noted, rows, last, now, seen_last, afresh, *recall)
         return recall
 
 
@@ -56,11 +56,9 @@ def _travel(
     now: Floats,
     seen_last: Bools,
     afresh: Bools,
-    spacing: float,
     slots: np.ndarray,
     weights: Floats,
 ) -> None:
-    room = points.shape[1]
     for n, row in enumerate(rows):
         slots[n], weights[n] = (0, -1, -1), (0.0, 0.0, 1.0)
         if afresh[n]:
@@ -68,18 +66,18 @@ def _travel(
             continue
         is_new = seen_last[n]
         for place in points[row, : noted[row]]:
-            is_new &= _distance(place, last[n]) > spacing
+            is_new &= _distance(place, last[n]) > _SPACING
         if is_new:
-            slots[n, 1] = noted[row] % room
+            slots[n, 1] = noted[row] % PLACES
             points[row, slots[n, 1]] = last[n]
             noted[row] += 1
-        slots[n, 0] = min(noted[row], room)
+        slots[n, 0] = min(noted[row], PLACES)
         kept, most = np.exp(-_distance(last[n], now[n])), 0.0
         weights[n] = kept, 0.0, 1 - kept**2
         for slot in range(slots[n, 0]):
             shared = np.exp(-_distance(points[row, slot], last[n]))
             added = np.exp(-_distance(points[row, slot], now[n])) - shared * kept
-            weight = added / (1 - shared**2 + 1e-9)
+            weight = added / (1 - shared**2 + 1e-9)  # the place just noted adds nothing
             if weight * added > most:
                 most, slots[n, 2] = weight * added, slot
                 weights[n] = kept - shared * weight, weight, 1 - kept**2 - most
