@@ -25,20 +25,19 @@ def prober(observations: Floats) -> Floats:
     levelling = 4 * (remaining[:, 3:] - across * np.vecdot(across, remaining[:, 3:])[:, None])
     turn = np.where(pitching[:, None], limit_length(levelling - pitching[:, None] * across, 1), step[:, 3:])
 
-    sliding, swept = sweep(observations)
-    sliding = sliding * (pitching == 0)
-    shift = np.where(sliding[:, None], np.column_stack([0.3 * step[:, :2], sliding]), step[:, :3])
+    shift, swept = sweep(observations, step[:, :3], pitching == 0)
     return np.column_stack([shift, turn, believed_on_target(observations) & (pitching == 0) & swept])
 
 
-def sweep(observations: Floats) -> tuple[Floats, Bools]:
-    """Which way along n to slide for a view above or below the target, or 0; and whether both have been had."""
+def sweep(observations: Floats, shift: Floats, ready: Bools | bool = True) -> tuple[Floats, Bools]:
+    """A slide for a view above or below the target, where `ready`, or else `shift`; and whether both have been had."""
     (middle, half_span), remaining = observations[:, EXPLORED].T[:2], observations[:, REMAINING]
     # The sweep leans towards the middle of the head, where the pose model is best.
     lean = 0.5 * (observations[:, TO_CENTRE.start + 2] - remaining[:, 2]) - _RECEDING * remaining[:, 2]
     up, down = middle + half_span < lean + _HALF_SWEEP, middle - half_span > lean - _HALF_SWEEP
     parallel = np.hypot(remaining[:, 3], remaining[:, 4]) < 0.35
-    return _way(up, down, -remaining[:, 2]) * observations[:, FOUND] * parallel, ~up & ~down
+    way = _way(up, down, -remaining[:, 2]) * observations[:, FOUND] * (parallel & ready)
+    return np.where(way[:, None], np.column_stack([0.3 * shift[:, :2], way]), shift), ~up & ~down
 
 
 def _way(forward: np.ndarray, back: np.ndarray, position: Floats) -> np.ndarray:

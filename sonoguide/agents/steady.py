@@ -16,9 +16,8 @@ _GAIN = 0.9
 def steady(observations: Floats) -> Floats:
     """Slide past the believed target both ways, which fixes the tilt, and then go to it."""
     remaining = observations[:, REMAINING] * REMAINING_STEPS * STEP
-    sliding, swept = sweep(observations)
     step = _GAIN * observations[:, NEXT_STEP]
-    step[:, :3] = np.where(sliding[:, None], np.column_stack([0.3 * step[:, :2], sliding]), step[:, :3])
+    step[:, :3], swept = sweep(observations, step[:, :3])
     turning = np.abs(remaining[:, 3:]) > _LEAST_TURNS_DEG
     placed = (np.abs(remaining[:, 2]) < _OFFSET_MM) & (np.hypot(remaining[:, 0], remaining[:, 1]) < _FRAMING_MM)
     stop = swept & placed & ~turning.any(1) & (observations[:, IN_VIEW] > 0)
