@@ -18,6 +18,7 @@ def main():
     cases = {
         "One 128² image": (32, lambda: [model.locate(image, 0.75) for image in images[:32]]),
         "256 at once": (256, lambda: model.locate(images, 0.75)),
+        "256 at once, in one flip": (256, lambda: model.locate(images, 0.75, flip=0)),
         "One 800 × 600 screen, with the search": (32, lambda: [model.locate(screen) for screen in screens]),
         "ResNet-18, one 128² image": (32, lambda: [peer(image) for image in images[:32]]),
     }

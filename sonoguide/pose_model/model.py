@@ -15,6 +15,7 @@ from sonoguide.pose_model.cores import map_on_cores
 from sonoguide.pose_model.network import SIDE, PoseNetwork, Prediction
 from sonoguide.pose_model.search import locate_pictures
 from sonoguide.pose_model.storage import read_network
+from sonoguide.pose_model.views import predict_flipped, predict_levelled
 from sonoguide.scans.nifti import to_grey
 from sonoguide.scans.scan import MAX_IMAGE_SIDE
 
@@ -62,18 +63,33 @@ class PoseModel:
         """The shipped model, or one written by `sonoguide train pose`."""
         return cls(*read_network(path or SHIPPED_WEIGHTS), device)
 
-    def locate(self, images: ArrayLike, mm_per_pixel: float | None = None, near: Located | None = None) -> Located:
+    def locate(
+        self,
+        images: ArrayLike,
+        mm_per_pixel: float | None = None,
+        near: Located | None = None,
+        flip: ArrayLike | None = None,
+    ) -> Located:
         """Locate grey images (N, rows, cols), or one (rows, cols), of any shape and with the head anywhere.
 
         Without `mm_per_pixel`, lengths are in the millimetres of a head of size 1. `near` is an earlier frame of
-        the same stream: the head is then sought where it was, which is quicker.
+        the same stream: the head is then sought where it was, which is quicker. Each answer is the mean over the
+        image's four flips. `flip`, a whole number for all images or for each, picks just one for images that need no
+        search; 0 is the image as it is.
         """
         grey = _as_images(images)
         if mm_per_pixel is not None and not 0 < mm_per_pixel < np.inf:
             raise SonoguideError(f"mm_per_pixel must be a positive number or None, not {mm_per_pixel!r}")
+        if flip is not None and (np.asarray(flip).dtype.kind not in "ui" or np.shape(flip) not in ((), (len(grey),))):
+            raise SonoguideError(f"flip must be None, a whole number, or one for each image, not {flip!r}")
         least, most = _DIRECT_MM_PER_PIXEL
-        if not len(grey) or (grey.shape[1:] == (SIDE, SIDE) and mm_per_pixel and least <= mm_per_pixel <= most):
+        whole = grey.shape[1:] == (SIDE, SIDE) and mm_per_pixel and least <= mm_per_pixel <= most
+        if not len(grey):
             found = self.predict(grey)
+        elif whole and flip is not None:
+            found = predict_flipped(self.predict, grey, np.broadcast_to(flip, len(grey)))
+        elif whole:
+            found = predict_levelled(self.predict, grey)
         elif near is None or near.scale is None:
             found = self.search(grey)
         else:

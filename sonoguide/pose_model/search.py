@@ -1,21 +1,16 @@
 """Finding the head in a picture of any shape, and locating it from a crop that suits the network."""
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 
-from sonoguide.geometry import SKULL_CENTRE_MM, Floats, Pixels, fit_rigid, nearer_twin, transform_points
+from sonoguide.geometry import SKULL_CENTRE_MM, Floats, Pixels
 from sonoguide.pose_model.network import SIDE, USUAL_SCALE, Prediction
-
-type Predict = Callable[[Pixels], Prediction]
+from sonoguide.pose_model.views import Predict, average, predict_each_flip
 
 _WORKING_SIDE = 512  # larger pictures are shrunk to this first
 _TILES = np.array([(0, 0, 1)] * 2 + [(x, y, 0.6) for x in (-0.5, 0, 0.5) for y in (-0.5, 0.5)])  # place, and side
 _LEAST_SCALE = 0.55  # that a crop is believed to have
 _CHOSEN_LOGIT = 2.0  # the most brain-like crop of any picture looks more like a brain than a crop taken at random
-FLIPS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])  # of u and v
-_CORNERS_MM = 25.0 * np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
 
 
 def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, float] | None = None) -> Prediction:
@@ -29,15 +24,15 @@ def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, floa
     longest = max(rows, cols)
     canvases = [_Canvas(picture) for picture in pictures]
 
-    def look(centres_px: Floats, sides_px: Floats, flips: np.ndarray = FLIPS[:1]) -> Prediction:
+    def look(centres_px: Floats, sides_px: Floats, each_flip: bool = False) -> Prediction:
         views = zip(canvases, centres_px, sides_px, strict=True)
         crops = np.array(
             [crop for canvas, centres, sides in views for crop in map(canvas.crop, centres, sides, strict=True)]
         )
-        crops = np.stack([crops[:, ::down, ::across] for across, down in flips], axis=1)
-        found = predict(crops.reshape(-1, SIDE, SIDE))
-        found = Prediction._make(column.reshape(count, -1, *column.shape[1:]) for column in found)
-        unflip(found.poses, flips)
+        if each_flip:
+            found = predict_each_flip(predict, crops)
+        else:
+            found = Prediction._make(column.reshape(count, -1, *column.shape[1:]) for column in predict(crops))
         # Torn between two answers, the network gives their mean, a shrunken plane. Believed, it would lose the head.
         scale = np.maximum(found.scale, _LEAST_SCALE)
         return found._replace(scale=scale * SIDE / sides_px, sigma_deg=found.sigma_deg * scale / found.scale)
@@ -53,39 +48,21 @@ def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, floa
         poses, scale = seen.poses[np.arange(count), best, None], seen.scale[np.arange(count), best, None]
     else:
         centres, poses, scale = np.zeros((count, 1, 2)), near[0], np.full((count, 1), near[1])
-    for flips in (FLIPS[:1], FLIPS):
+    for each_flip in (False, True):
         centres = centres + towards_head_mm(poses) / scale[..., None]
         centres = centres.clip((-cols / 2, -rows / 2), (cols / 2, rows / 2))
-        seen = look(centres, np.clip(SIDE * USUAL_SCALE / scale, 0.08 * longest, 2 * longest), flips)
+        seen = look(centres, np.clip(SIDE * USUAL_SCALE / scale, 0.08 * longest, 2 * longest), each_flip)
         poses, scale = seen.poses, seen.scale
 
-    merged = _average(seen)
+    merged = average(seen)
     merged.poses[:, :3, 3] -= (merged.poses[:, :3, :2] @ centres.mT)[..., 0] * merged.scale[:, None]
     lever_mm = np.linalg.norm(centres[:, 0], axis=-1) * merged.scale * np.radians(merged.sigma_deg) / 2**0.5
     return merged._replace(sigma_mm=np.hypot(merged.sigma_mm, lever_mm), brain_logit=merged.brain_logit - _CHOSEN_LOGIT)
 
 
-def unflip(poses: Floats, flips: np.ndarray) -> None:
-    """Turn the poses (..., N, 4, 4) of flipped images, in place, into those of the images as they were."""
-    poses[..., :3] *= np.c_[flips, flips.prod(axis=1)][:, None]
-
-
 def towards_head_mm(poses: Floats) -> Floats:
     """From each image's centre to the point in it nearest the middle of the head, along u and v."""
     return ((SKULL_CENTRE_MM - poses[..., :3, 3])[..., None, :] @ poses[..., :3, :2])[..., 0, :]
-
-
-def _average(views: Prediction) -> Prediction:
-    """One prediction from several (N, V) of the same image. A view that disagrees with the rest counts for little."""
-    count = len(views.poses)
-    gaps = np.linalg.norm(views.poses[:, :, None, 1:3, :2] - views.poses[:, None, :, 1:3, :2], axis=(-2, -1))
-    trust = views.sigma_deg**-2
-    typical = (gaps @ trust[..., None])[..., 0].argmin(axis=1)
-    poses = nearer_twin(views.poses, views.poses[np.arange(count), typical, None])
-    weights = np.exp(-(gaps[np.arange(count), typical] ** 2) / 0.3) * trust
-    corners = transform_points(poses, _CORNERS_MM).reshape(count, -1, 3)
-    pose, _ = fit_rigid(np.tile(_CORNERS_MM, (poses.shape[1], 1)), corners, np.repeat(weights, 4, axis=1))
-    return Prediction(pose, *(np.average(column, axis=1, weights=weights) for column in views[1:]))
 
 
 class _Canvas:

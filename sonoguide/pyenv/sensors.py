@@ -5,10 +5,7 @@ import numpy as np
 from sonoguide.files import StrPath
 from sonoguide.geometry import Floats, Pixels, move_from_vector, transform_points, twin
 from sonoguide.pose_model.model import Located, PoseModel
-from sonoguide.pose_model.network import SIDE
-from sonoguide.pose_model.search import FLIPS, unflip
 from sonoguide.pyenv.error_model import FIELD_TERMS, ErrorModel, plane_frame
-from sonoguide.scans.kernel import kernel
 
 _WAVES = 4  # that make up each channel's local error
 _SEVERITY = (0.3, 1.5)  # from a fetus that the model knows to one that it finds hard
@@ -25,29 +22,11 @@ def open_model(model: PoseModel | StrPath | None) -> PoseModel:
 def locate_frames(model: PoseModel, images: Pixels, mm_per_pixel: float | None, numbers: np.ndarray) -> Located:
     """Locate frames, each in the flip whose turn it is by its number in its own stream.
 
-    Part of the network's error changes with the flip, so the belief averages that part away at no cost. Other shapes
-    and other people's models are left alone; the search already tries all four flips.
+    The belief then averages over the flips at no cost. Other people's models need only `locate(images, mm_per_pixel)`.
     """
-    if not isinstance(model, PoseModel) or images.shape[1:] != (SIDE, SIDE) or images.dtype != np.uint8:
-        return model.locate(images, mm_per_pixel)
-    flips, flipped = FLIPS[numbers % len(FLIPS)], np.empty(images.shape, np.uint8)
-    _flip(np.ascontiguousarray(images), flips, flipped)
-    found = model.locate(flipped, mm_per_pixel)
-    unflip(found.poses, flips)
-    return found
-
-
-@kernel
-def _flip(images: Pixels, flips: np.ndarray, flipped: Pixels) -> None:
-    for n in range(len(images)):
-        for row in range(SIDE):
-            source, target = images[n, row if flips[n, 1] > 0 else SIDE - 1 - row], flipped[n, row]
-            if flips[n, 0] > 0:
-                for col in range(SIDE):
-                    target[col] = source[col]
-            else:
-                for col in range(SIDE):
-                    target[col] = source[SIDE - 1 - col]
+    if isinstance(model, PoseModel):
+        return model.locate(images, mm_per_pixel, flip=numbers)
+    return model.locate(images, mm_per_pixel)
 
 
 class SimulatedLocator:

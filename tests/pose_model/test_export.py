@@ -18,7 +18,7 @@ def test_onnxruntime_answers_as_the_model_does(tmp_path, phantom, monkeypatch):
     images[-1] = 0
     for batch in (images, images[:1]):
         poses, scale, sigma_mm, sigma_deg, is_brain = session.run(OUTPUTS, {"images": batch.astype(np.float32)})
-        found = model.locate(batch, 0.75)
+        found = model.locate(batch, 0.75, flip=0)
         brains = found.is_brain
         errors = locating_errors(scaled(poses[brains].astype(float), found.size[brains]), found.poses[brains])
         assert brains[0] and (is_brain == brains).all()
