@@ -3,11 +3,12 @@
 import numpy as np
 
 from sonoguide.geometry import Bools, Floats
-from sonoguide.pyenv.observation import ACTION_SIZE, IN_VIEW, NEXT_STEP, STEP, STOP
+from sonoguide.pyenv.observation import ACTION_SIZE, IN_VIEW, NEXT_STEP, STEP, STOP, STOP_ABOVE, TRACKED
 
 PLANE_ACTIONS = 8
 
 _GAIN = 0.9
+_SETTLED_MM, _SETTLED_DEG = 0.2, 0.8
 
 
 def believed_on_target(observations: Floats, offset_mm: float = 0.5, tilt_deg: float = 1.2) -> Bools:
@@ -28,6 +29,13 @@ def still(observations: Floats) -> Floats:
 def proportional(observations: Floats) -> Floats:
     """Go straight to the believed target, and stop there."""
     return np.column_stack([_GAIN * observations[:, NEXT_STEP], believed_on_target(observations)])
+
+
+def settled(observations: Floats, actions: Floats) -> Floats:
+    """The actions, but a tracked probe that would stop beside the believed target is first moved on to it."""
+    beside = (observations[:, TRACKED] > 0) & ~believed_on_target(observations, _SETTLED_MM, _SETTLED_DEG)
+    last_step = np.pad(observations[:, NEXT_STEP], ((0, 0), (0, 1)))
+    return np.where((beside & (actions[:, STOP] > STOP_ABOVE))[:, None], last_step, actions)
 
 
 def plane_actions(observations: Floats, choices: np.ndarray) -> Floats:

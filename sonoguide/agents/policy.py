@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from sonoguide.agents.baselines import BASELINES, PLANE_ACTIONS, plane_actions
+from sonoguide.agents.baselines import BASELINES, PLANE_ACTIONS, plane_actions, settled
 from sonoguide.agents.symmetry import canonical
 from sonoguide.files import SonoguideError, StrPath
 from sonoguide.geometry import Floats
@@ -34,7 +34,8 @@ class LearnedPolicy:
             values = (np.maximum(values, 0) if index else values) @ weights.T + biases
         if self.about["algorithm"] == "dqn":
             return signs * plane_actions(flipped, values.argmax(1))
-        return signs * (np.tanh(values) if self.about["algorithm"] == "sac" else np.clip(values, -1, 1))
+        actions = signs * (np.tanh(values) if self.about["algorithm"] == "sac" else np.clip(values, -1, 1))
+        return settled(observations, actions) if self.about.get("probe") == "belly" else actions
 
     @classmethod
     def load(cls, path: StrPath) -> LearnedPolicy:
