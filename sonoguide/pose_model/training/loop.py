@@ -28,6 +28,7 @@ from sonoguide.pose_model.training.batches import BatchMaker
 from sonoguide.pose_model.training.checkpoint import restore_checkpoint, save_checkpoint
 from sonoguide.pose_model.training.dice import Dice
 from sonoguide.pose_model.training.heads import Variety
+from sonoguide.pose_model.training.mean_shape import on_mean_shape
 from sonoguide.pose_model.training.optimiser import optimisers_for
 from sonoguide.pose_model.training.pictures import PlacedPictures
 from sonoguide.pose_model.training.settings import PoseTraining
@@ -81,8 +82,9 @@ def train_pose(
             progress = restore_checkpoint(checkpoint, network, optimisers, recipe)
         forward = nn.parallel.DistributedDataParallel(network) if distributed.is_initialized() else network
         phantoms = _phantoms(settings.phantoms, quiet=rank > 0)
-        maker = BatchMaker(scans, phantoms, settings.phantom_share, Variety(), on, datasets, settings.sampling)
-        del phantoms
+        real = on_mean_shape(scans)
+        maker = BatchMaker(real, phantoms, settings.phantom_share, Variety(), on, datasets, settings.sampling)
+        del real, phantoms
         placing_steps = [round(share * settings.steps) for share in _PICTURES_PLACED_AT]
         first, dtype, saved_at = progress["step"], fastest_dtype(on), -np.inf
         bar = tqdm(
