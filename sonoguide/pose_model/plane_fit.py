@@ -59,7 +59,7 @@ def _first_guess(points: Floats, folded: Floats, weights: Floats, pose: Floats) 
             costs[k] += weight * (abs(x + CENTRES_X_MM[k]) - told) ** 2
     pose[0, 3] = CENTRES_X_MM[costs.argmin()]
     pose[3, 3] = 1
-    _square_up(pose)
+    square_up(pose)
     return min(max(np.sqrt(scale_squared), SCALE_LIMITS[0]), SCALE_LIMITS[1])
 
 
@@ -89,7 +89,7 @@ def _improve(lines: Floats, pose: Floats, scale: float) -> float:
         pose[2, column] += step[0] * y - step[1] * x
     for axis in range(3):
         pose[axis, 3] += step[4 + axis]
-    _square_up(pose)
+    square_up(pose)
     return min(max(scale * (1 + step[3]), SCALE_LIMITS[0]), SCALE_LIMITS[1])
 
 
@@ -118,7 +118,7 @@ def _solve(system: Floats) -> Floats:
 
 
 @kernel
-def _square_up(pose: Floats) -> None:
+def square_up(pose: Floats) -> None:
     """Make u and v unit and square, moving each alike, and n their cross product."""
     for column in range(2):
         length = np.sqrt(pose[0, column] ** 2 + pose[1, column] ** 2 + pose[2, column] ** 2)

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from sonoguide.geometry import Floats, Pixels, fit_rigid, move_from_vector, nearer_twin, transform_points
+from sonoguide.geometry import Floats, Pixels
 from sonoguide.pose_model.network import SIDE, Prediction
+from sonoguide.pose_model.plane_fit import square_up
 from sonoguide.scans.kernel import kernel
 
 type Predict = Callable[[Pixels], Prediction]
@@ -15,15 +16,13 @@ FLIPS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])  # of u and v
 
 _ZOOM = 0.94  # the share of its side that a levelled image keeps: the network gains more from detail than from margins
 _CENTRE_GAIN = 0.94  # the mean's error over one view's, beyond what the views' own sigmas foresee
-_CORNERS_MM = 25.0 * np.array([(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
+_AGREEMENT = 0.3  # the squared gap between two views' axes at which one counts 1/e as much
 _MIDDLE_PX = (SIDE - 1) / 2
 
 
 def predict_levelled(predict: Predict, images: Pixels) -> Prediction:
     """Locate images (N, SIDE, SIDE) turned so that their streaks lie level, as in most of the training images."""
-    moves = np.zeros((len(images), 6))
-    moves[:, 5] = _streaks_deg(images)
-    turns, levelled = move_from_vector(moves), np.empty_like(images)
+    turns, levelled = _turns_to_streaks(images), np.empty_like(images)
     steps = turns[:, :2, :2] * _ZOOM
     matrices = np.dstack([steps, _MIDDLE_PX * (1 - steps.sum(axis=2))])
     for image, matrix, into in zip(images, matrices, levelled, strict=True):
@@ -50,22 +49,35 @@ def predict_flipped(predict: Predict, images: Pixels, numbers: np.ndarray) -> Pr
 
 def average(views: Prediction) -> Prediction:
     """One prediction from several (N, V) of the same image. A view that disagrees with the rest counts for little."""
-    count = len(views.poses)
-    gaps = np.linalg.norm(views.poses[:, :, None, 1:3, :2] - views.poses[:, None, :, 1:3, :2], axis=(-2, -1))
-    trust = views.sigma_deg**-2
-    typical = (gaps @ trust[..., None])[..., 0].argmin(axis=1)
-    poses = nearer_twin(views.poses, views.poses[np.arange(count), typical, None])
-    weights = np.exp(-(gaps[np.arange(count), typical] ** 2) / 0.3) * trust
-    weights /= weights.sum(axis=1, keepdims=True)
-    corners = transform_points(poses, _CORNERS_MM).reshape(count, -1, 3)
-    pose, _ = fit_rigid(np.tile(_CORNERS_MM, (poses.shape[1], 1)), corners, np.repeat(weights, 4, axis=1))
-    return Prediction(pose, *np.vecdot(views[1:], weights))
+    poses, weights = _mean_poses(views.poses, views.sigma_deg**-2)
+    return Prediction(poses, *np.vecdot(views[1:], weights))
 
 
 @kernel
-def _streaks_deg(images: Pixels) -> Floats:
-    """The direction, clockwise from the right, along which each image changes least. Black margins do not count."""
-    angles = np.empty(len(images))
+def _mean_poses(views: Floats, trust: Floats) -> tuple[Floats, Floats]:
+    """Each image's mean pose, on the side of its most typical view, and the weights that gave it."""
+    poses, weights = np.zeros((len(views), 4, 4)), np.empty(trust.shape)
+    squared_gaps = np.empty((views.shape[1], views.shape[1]))
+    for n, seen in enumerate(views):
+        for a, b in np.ndindex(squared_gaps.shape):
+            squared_gaps[a, b] = ((seen[a, 1:3, :2] - seen[b, 1:3, :2]) ** 2).sum()
+        typical = (np.sqrt(squared_gaps) * trust[n]).sum(axis=1).argmin()
+        weights[n] = np.exp(-squared_gaps[typical] / _AGREEMENT) * trust[n]
+        weights[n] /= weights[n].sum()
+        for number, pose in enumerate(seen):
+            alike = pose * seen[typical]
+            share = weights[n, number] * pose
+            share[0] *= np.copysign(1, alike[0, 0] + alike[0, 1] + alike[1, 2] + alike[2, 2])  # the nearer twin
+            poses[n] += share
+        square_up(poses[n])
+        poses[n, 3, 3] = 1
+    return poses, weights
+
+
+@kernel
+def _turns_to_streaks(images: Pixels) -> Floats:
+    """Moves that turn u to the direction in which each image changes least. Black margins do not count."""
+    turns = np.empty((len(images), 4, 4))
     for n, image in enumerate(images):
         cosines = sines = np.int64(0)
         for row in range(SIDE - 2):
@@ -76,8 +88,10 @@ def _streaks_deg(images: Pixels) -> Floats:
                 across, down, lit = b + d - a - c, c + d - a - b, min(a, b, c, d) > 0
                 cosines += lit * (down * down - across * across)
                 sines -= lit * 2 * across * down
-        angles[n] = np.degrees(np.arctan2(sines, cosines)) / 2
-    return angles
+        angle = np.arctan2(sines, cosines) / 2
+        turns[n] = np.eye(4)
+        turns[n, 0, :2], turns[n, 1, :2] = (np.cos(angle), -np.sin(angle)), (np.sin(angle), np.cos(angle))
+    return turns
 
 
 @kernel
