@@ -35,6 +35,7 @@ CELLS_PX = np.stack([*np.meshgrid(_STEPS_PX, _STEPS_PX), np.zeros((_GRID, _GRID)
 class CoordinateNet(PoseNetwork):
     name = "coordinates"
     usual_rate = 0.007
+    one_view = False
 
     def __init__(self) -> None:
         super().__init__()

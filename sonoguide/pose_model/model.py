@@ -24,6 +24,7 @@ LOST_DEG = 63.0  # what cannot be placed better than this does not count as a br
 
 _CHUNK = 64  # images at a time, which bounds the memory and keeps it in cache
 _GPU_CHUNK = 2048
+_LEVELLED_AT_ONCE, _SEARCHED_AT_ONCE = 512, 16  # each image becomes several
 _SHARED_FROM = 64  # images
 _SMALLEST_SIDE = 16
 _DIRECT_MM_PER_PIXEL = (0.55, 1.05)  # at which a SIDE x SIDE image needs no crop
@@ -86,10 +87,10 @@ class PoseModel:
         whole = grey.shape[1:] == (SIDE, SIDE) and mm_per_pixel and least <= mm_per_pixel <= most
         if not len(grey):
             found = self.predict(grey)
-        elif whole and flip is not None:
-            found = predict_flipped(self.predict, grey, np.broadcast_to(flip, len(grey)))
+        elif whole and (flip is not None or self.network.one_view):
+            found = predict_flipped(self.predict, grey, np.broadcast_to(0 if flip is None else flip, len(grey)))
         elif whole:
-            found = predict_levelled(self.predict, grey)
+            found = _joined([predict_levelled(self.predict, part) for part in _parts(grey, _LEVELLED_AT_ONCE)])
         elif near is None or near.scale is None:
             found = self.search(grey)
         else:
@@ -115,14 +116,16 @@ class PoseModel:
     @torch.inference_mode()
     def _in_chunks(self, images: Pixels) -> Prediction:
         chunk = _CHUNK if self.device.type == "cpu" else _GPU_CHUNK
-        parts = (torch.tensor(images[at : at + chunk], device=self.device) for at in range(0, len(images), chunk))
+        parts = (torch.tensor(part, device=self.device) for part in _parts(images, chunk))
         return _joined([self.network.decode(self._quickest(part)) for part in parts])
 
     def search(self, pictures: Pixels, near: tuple[Floats, float] | None = None) -> Prediction:
         """Find the head in pictures (N, rows, cols), then locate it."""
-        return _joined(
-            [locate_pictures(self.predict, pictures[at : at + 16], near) for at in range(0, len(pictures), 16)]
-        )
+        return _joined([locate_pictures(self.predict, part, near) for part in _parts(pictures, _SEARCHED_AT_ONCE)])
+
+
+def _parts(images: Pixels, most: int) -> list[Pixels]:
+    return [images[at : at + most] for at in range(0, len(images), most)]
 
 
 def _joined(parts: list[Prediction]) -> Prediction:

@@ -49,6 +49,7 @@ class PoseNetwork(nn.Module, ABC):
     name: ClassVar[str]
     usual_rate: ClassVar[float]
     adam_only: ClassVar[bool] = False
+    one_view: ClassVar[bool] = True  # as published; otherwise images are levelled, and their flips averaged
     training_set_sizes: ClassVar[tuple[int, ...]] = ()  # for a network that places images of one head together
     set_size = 1
 

@@ -3,6 +3,7 @@ import pytest
 
 import sonoguide as sg
 from sonoguide.geometry import geodesic_deg, locating_errors, move_from_vector, standard_plane
+from sonoguide.pose_model.baselines.di_vece import DiVeceNet
 from sonoguide.pose_model.network import Prediction
 from sonoguide.pose_model.views import average, predict_levelled
 
@@ -27,6 +28,11 @@ def test_four_views_err_less_than_one(model, phantom):
     images = phantom.slice(poses)
     four, one = (locating_errors(model.locate(images, 0.75, flip=flip).poses, poses) for flip in (None, 0))
     assert np.median(four.geodesic_deg) < 0.95 * np.median(one.geodesic_deg)
+
+
+def test_a_published_network_sees_the_image_as_it_is(phantom):
+    published, images = sg.PoseModel(DiVeceNet()), phantom.slice(sg.sample_poses("axial", 2, seed=0))
+    np.testing.assert_allclose(published.locate(images, 0.75).poses, published.predict(images).poses)
 
 
 def test_a_view_that_disagrees_is_outvoted():
