@@ -42,6 +42,10 @@ class Prediction(NamedTuple):
     sigma_deg: Floats
     brain_logit: Floats
 
+    def grouped(self, count: int) -> Prediction:
+        """Columns (count, V, ...), from the answers to V successive views of each of `count` images."""
+        return Prediction._make(column.reshape(count, -1, *column.shape[1:]) for column in self)
+
 
 class PoseNetwork(nn.Module, ABC):
     """Calling one gives raw outputs for uint8 images (N, SIDE, SIDE); `decode` and `loss` interpret them."""

@@ -29,10 +29,7 @@ def locate_pictures(predict: Predict, pictures: Pixels, near: tuple[Floats, floa
         crops = np.array(
             [crop for canvas, centres, sides in views for crop in map(canvas.crop, centres, sides, strict=True)]
         )
-        if each_flip:
-            found = predict_each_flip(predict, crops)
-        else:
-            found = Prediction._make(column.reshape(count, -1, *column.shape[1:]) for column in predict(crops))
+        found = predict_each_flip(predict, crops) if each_flip else predict(crops).grouped(count)
         # Torn between two answers, the network gives their mean, a shrunken plane. Believed, it would lose the head.
         scale = np.maximum(found.scale, _LEAST_SCALE)
         return found._replace(scale=scale * SIDE / sides_px, sigma_deg=found.sigma_deg * scale / found.scale)

@@ -36,7 +36,7 @@ def predict_levelled(predict: Predict, images: Pixels) -> Prediction:
 def predict_each_flip(predict: Predict, images: Pixels) -> Prediction:
     """Predictions (N, 4) for the images as they are, one from each flip."""
     found = predict_flipped(predict, images.repeat(len(FLIPS), axis=0), np.arange(len(FLIPS) * len(images)))
-    return Prediction._make(column.reshape(len(images), len(FLIPS), *column.shape[1:]) for column in found)
+    return found.grouped(len(images))
 
 
 def predict_flipped(predict: Predict, images: Pixels, numbers: np.ndarray) -> Prediction:
