@@ -4,11 +4,23 @@ import numpy as np
 
 from sonoguide.agents.prober import sweep
 from sonoguide.geometry import Floats
-from sonoguide.pyenv.observation import IN_VIEW, NEXT_STEP, REMAINING, REMAINING_STEPS, SIGMA, SIGMA_UNIT, STEP
+from sonoguide.pyenv.observation import (
+    IN_VIEW,
+    NEXT_STEP,
+    REMAINING,
+    REMAINING_STEPS,
+    SIDE_KNOWN,
+    SIGMA,
+    SIGMA_UNIT,
+    STEP,
+)
 
-LEAST_TURN_DEG = 2.0  # a smaller one is nearly as likely to be the belief's error
-_LEAST_TURNS_DEG = np.array([LEAST_TURN_DEG, LEAST_TURN_DEG, 7.0])  # the last only levels the picture
-_SURE_SIGMAS, _SURE_DEG = 2.0, 6.0  # a turn that is past neither waits for the sweep, which may reverse it
+# A turn within a few of its sigmas is too often the belief's own error, and the sweep may yet reverse it. Each rule is
+# the sigmas that a turn must pass, and the most degrees that they may come to, lest a doubtful guide never turn.
+_BEFORE_SWEEP, _AFTER_SWEEP = (2.5, 9.5), (1.4, 4.0)
+_LEAST_TURNS_DEG = np.array([2.0, 2.0, 7.0])  # the last only levels the picture
+_MUDDLED_DEG, _SIDE_UNSURE = 7.0, 0.46  # the three sigmas together; and odds of 100 to 1
+_SLIDING = 0.4  # of a step
 _OFFSET_MM, _FRAMING_MM = 0.8, 6.5
 _GAIN = 0.9
 
@@ -18,9 +30,13 @@ def steady(observations: Floats) -> Floats:
     remaining = observations[:, REMAINING] * REMAINING_STEPS * STEP
     step = _GAIN * observations[:, NEXT_STEP]
     step[:, :3], swept = sweep(observations, step[:, :3])
-    turning = np.abs(remaining[:, 3:]) > _LEAST_TURNS_DEG
+    sigma_deg = (observations[:, SIGMA] * SIGMA_UNIT)[:, 3:]
+    sigmas, most_deg = np.where(swept[:, None], _AFTER_SWEEP, _BEFORE_SWEEP).T[..., None]
+    turning = np.abs(remaining[:, 3:]) > np.maximum(np.minimum(sigmas * sigma_deg, most_deg), _LEAST_TURNS_DEG)
     placed = (np.abs(remaining[:, 2]) < _OFFSET_MM) & (np.hypot(remaining[:, 0], remaining[:, 1]) < _FRAMING_MM)
     stop = swept & placed & ~turning.any(1) & (observations[:, IN_VIEW] > 0)
-    sure_deg = np.minimum(_SURE_SIGMAS * (observations[:, SIGMA] * SIGMA_UNIT)[:, 3:], _SURE_DEG)
-    step[:, 3:] *= turning & (swept[:, None] | (np.abs(remaining[:, 3:]) > sure_deg))
+    # A muddled belief may clear as the probe slides, so tilting waits for as long as there is a slide to make.
+    muddled = (np.linalg.norm(sigma_deg, axis=1) > _MUDDLED_DEG) | (observations[:, SIDE_KNOWN] < _SIDE_UNSURE)
+    turning[muddled & (np.abs(step[:, 2]) > _SLIDING), :2] = False
+    step[:, 3:] *= turning
     return np.column_stack([step, stop])

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from sonoguide.agents.guide import Advice
-from sonoguide.agents.steady import LEAST_TURN_DEG
 from sonoguide.geometry import Floats, invert, limit_step, move_from_vector, vector_from_move
 from sonoguide.guidance.instructions import (
     FAN,
@@ -40,13 +39,13 @@ class Coach:
     """
 
     def __init__(self) -> None:
-        self._instructor = Instructor(skin_radius_mm=BELLY_RADIUS_MM, least_turn_deg=LEAST_TURN_DEG)
+        self._instructor = Instructor(skin_radius_mm=BELLY_RADIUS_MM)
         self._said: deque[tuple[float, Instruction | None]] = deque(maxlen=256)
         self._brain_at_s = self._paused_at_s = self._off_plane_at_s = self._trial_turns_at_s = -math.inf
         self._trial: Motion | None = None
 
     def say(self, advice: Advice, face_mm: float, now_s: float) -> Instruction | None:
-        instruction = self._choose(advice, face_mm, now_s) if advice.is_brain else None
+        instruction = self._choose(_without_withheld_turns(advice), face_mm, now_s) if advice.is_brain else None
         self._said.append((now_s, instruction))
         return instruction
 
@@ -104,6 +103,13 @@ class Coach:
             self._paused_at_s = now_s
         paused = now_s - self._paused_at_s < _PAUSE_S and instruction.amount < 2
         return replace(instruction, motion=None, amount=0) if paused else instruction
+
+
+def _without_withheld_turns(advice: Advice) -> Advice:
+    """The words are drawn from the whole way that remains, so that must lose the turns that the policy doubts."""
+    remaining = vector_from_move(advice.remaining)
+    remaining[FAN:] *= np.abs(vector_from_move(advice.move)[FAN:]) > 1e-6
+    return replace(advice, remaining=move_from_vector(remaining))
 
 
 def _is_done(instruction: Instruction, motion: Motion, advice: Advice) -> bool:

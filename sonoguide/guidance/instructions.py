@@ -25,7 +25,6 @@ HOLD_S = 0.8  # and is then shown for at least this long
 _SMOOTHING_S = 0.12
 _NEGLIGIBLE = np.array([3.0, 7.0, 0.6, 1.0, 1.5, 4.0])  # of each motion: less than this is not worth asking for
 _FINE = 0.4  # of that, for a motion that is under way, or when nothing else is left
-_COASTING = 0.75  # of the least turn: a real hand makes the last of it after the words have stopped
 _URGENT = 15.0  # weighted: a motion this large interrupts a much smaller one
 _STILL_THERE = 0.5  # tolerances: "on the plane" stays up this far from the believed target
 _MOST_SAID_NEAR = 30  # instructions since nearing the plane: a policy that asks for more is going round in circles
@@ -113,13 +112,10 @@ class Instructor:
 
     `face_mm` is the depth of the image's centre below the probe's face: 0 for a plane that turns about its own centre.
     `skin_radius_mm` is that of the belly, whose curve turns a probe that slides over it.
-    No turn is begun that is smaller than `least_turn_deg`.
     """
 
-    def __init__(self, face_mm: float = 55.0, skin_radius_mm: float = math.inf, least_turn_deg: float = 0.0) -> None:
+    def __init__(self, face_mm: float = 55.0, skin_radius_mm: float = math.inf) -> None:
         self.face_mm, self.skin_radius_mm = face_mm, skin_radius_mm
-        self._negligible = np.maximum(_NEGLIGIBLE, np.repeat([0, least_turn_deg], 3))
-        self._finished = np.maximum(_NEGLIGIBLE * _FINE, np.repeat([0, least_turn_deg * _COASTING], 3))
         self.reset()
 
     def reset(self) -> None:
@@ -176,9 +172,9 @@ class Instructor:
         """The motions that are worth asking for now."""
         if status is Status.ARRIVED:
             return np.zeros(6)
-        negligible = self._negligible.copy()
+        negligible = _NEGLIGIBLE.copy()
         if self._shown and self._shown.motion:
-            negligible[self._shown.motion.axis] = self._finished[self._shown.motion.axis]
+            negligible[self._shown.motion.axis] *= _FINE
         if status in (Status.GUIDING, Status.UNSURE) and (legs := self._legs(self._remaining, negligible)).any():
             return legs
         step = vector_from_move(advice.move)

@@ -4,7 +4,7 @@ import pytest
 
 from sonoguide.agents.steady import steady
 from sonoguide.geometry import plane_errors
-from sonoguide.pyenv.observation import EXPLORED, OBSERVATION_SIZE, REMAINING, SIGMA, SIGMA_UNIT
+from sonoguide.pyenv.observation import EXPLORED, OBSERVATION_SIZE, REMAINING, SIDE_KNOWN, SIGMA, SIGMA_UNIT
 
 COUNT = 40
 
@@ -27,9 +27,26 @@ def test_it_looks_past_the_believed_plane_and_never_turns_away_from_it(case, pha
     assert np.median(heights_mm.min(axis=0)) > 7
 
 
-@pytest.mark.parametrize(("sigma_deg", "half_span", "turns"), [(3, 0, False), (1, 0, True), (3, 1, True)])
-def test_a_doubtful_turn_waits_for_the_sweep(sigma_deg, half_span, turns):
+def turns(degrees, sigma_deg, swept, ahead_mm=0, side_known=1):
     seen = np.zeros((1, OBSERVATION_SIZE))
-    seen[:, 3], seen[:, REMAINING.start + 3] = 0.4, 0.1  # four degrees to go
-    seen[:, SIGMA], seen[:, EXPLORED.start + 1] = sigma_deg / SIGMA_UNIT, half_span
-    assert (steady(seen)[0, 3] > 0) == turns
+    seen[:, 2:4], seen[:, REMAINING][:, 2:4] = (ahead_mm / 5, min(degrees / 10, 1)), (ahead_mm / 20, degrees / 40)
+    seen[:, SIGMA], seen[:, EXPLORED.start + 1], seen[:, SIDE_KNOWN] = sigma_deg / SIGMA_UNIT, swept, side_known
+    return steady(seen)[0, 3] > 0
+
+
+def test_a_doubtful_turn_waits_for_the_sweep():
+    assert not turns(5, sigma_deg=3, swept=False)
+    assert turns(5, sigma_deg=1, swept=False)
+    assert turns(5, sigma_deg=3, swept=True)
+
+
+def test_a_turn_within_the_belief_s_error_is_never_asked_for():
+    assert not turns(3, sigma_deg=3, swept=True)
+    assert turns(3, sigma_deg=1.5, swept=True)
+
+
+@pytest.mark.parametrize("muddle", [{"sigma_deg": 6}, {"sigma_deg": 2, "side_known": 0.2}])
+def test_a_muddled_belief_finishes_its_slide_before_a_large_turn(muddle):
+    assert not turns(20, swept=False, ahead_mm=4, **muddle)
+    assert turns(20, swept=False, ahead_mm=0, **muddle)
+    assert turns(20, sigma_deg=2, swept=False, ahead_mm=4)

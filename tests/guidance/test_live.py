@@ -6,9 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from sonoguide.agents.guide import Advice
 from sonoguide.geometry import invert, move_from_vector, move_to_plane, standard_plane, twin, vector_from_move
+from sonoguide.guidance.coach import Coach
 from sonoguide.guidance.frames import Frame
 from sonoguide.guidance.freeze import FreezeWatch
+from sonoguide.guidance.instructions import Motion
 from sonoguide.guidance.live import LiveGuide, State
 from sonoguide.guidance.readers.files import read_frames
 from sonoguide.guidance.recording import recording
@@ -99,6 +102,14 @@ def test_no_turn_out_of_the_plane_is_asked_for_until_a_slide_has_shown_the_side(
         model.pose = model.pose @ move_from_vector(0.4 * vector_from_move(move))
     turns = [turn for turn in turns if abs(turn) > 1e-6]
     assert len(turns) > 2 and min(turns[:3]) > 0
+
+
+@pytest.mark.parametrize("withheld", [False, True])
+def test_the_words_ask_for_no_turn_that_the_policy_withholds(withheld):
+    remaining = np.array([0, 0, 3, 0, 9, 0])
+    move = move_from_vector(remaining * (1, 1, 1, 1, not withheld, 1))
+    advice = Advice(move, False, True, 0.9, move_from_vector(remaining), TV, 1, 1, 3)
+    assert Coach().say(advice, 55, 0).motion is (Motion.SLIDE_AWAY if withheld else Motion.ROTATE_CLOCKWISE)
 
 
 def test_a_pose_that_never_changes_is_no_tracker(guide):
