@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from sonoguide.agents.guide import Advice
-from sonoguide.geometry import Floats, invert, limit_step, move_from_vector, vector_from_move
+from sonoguide.geometry import Bools, Floats, invert, limit_step, move_from_vector, vector_from_move
 from sonoguide.guidance.instructions import (
     FAN,
     ROTATE,
@@ -43,6 +43,7 @@ class Coach:
         self._said: deque[tuple[float, Instruction | None]] = deque(maxlen=256)
         self._brain_at_s = self._paused_at_s = self._off_plane_at_s = self._trial_turns_at_s = -math.inf
         self._trial: Motion | None = None
+        self._done: Motion | None = None
 
     def say(self, advice: Advice, face_mm: float, now_s: float) -> Instruction | None:
         instruction = self._choose(_without_withheld_turns(advice), face_mm, now_s) if advice.is_brain else None
@@ -100,19 +101,23 @@ class Coach:
 
         # The instructor holds its words steady for a moment after they are done; a real hand would overshoot.
         if instruction.motion and _is_done(instruction, instruction.motion, advice):
-            self._paused_at_s = now_s
-        paused = now_s - self._paused_at_s < _PAUSE_S and instruction.amount < 2
+            self._paused_at_s, self._done = now_s, instruction.motion
+        paused = now_s - self._paused_at_s < _PAUSE_S and (instruction.amount < 2 or instruction.motion is self._done)
         return replace(instruction, motion=None, amount=0) if paused else instruction
 
 
 def _without_withheld_turns(advice: Advice) -> Advice:
     """The words are drawn from the whole way that remains, so that must lose the turns that the policy doubts."""
     remaining = vector_from_move(advice.remaining)
-    remaining[FAN:] *= np.abs(vector_from_move(advice.move)[FAN:]) > 1e-6
-    return replace(advice, remaining=move_from_vector(remaining))
+    return replace(advice, remaining=move_from_vector(remaining * ~_withheld(advice)))
+
+
+def _withheld(advice: Advice) -> Bools:
+    """For each of the six motions, whether it is a turn that the policy does not make."""
+    return (np.arange(6) >= FAN) & np.isclose(vector_from_move(advice.move), 0)
 
 
 def _is_done(instruction: Instruction, motion: Motion, advice: Advice) -> bool:
     if instruction.status is not Status.CHECKING:
-        return not instruction.amount
+        return not instruction.amount or bool(_withheld(advice)[motion.axis])
     return motion.axis >= FAN and vector_from_move(advice.move)[motion.axis] * motion.sign <= 0

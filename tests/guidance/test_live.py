@@ -104,12 +104,13 @@ def test_no_turn_out_of_the_plane_is_asked_for_until_a_slide_has_shown_the_side(
     assert len(turns) > 2 and min(turns[:3]) > 0
 
 
-@pytest.mark.parametrize("withheld", [False, True])
-def test_the_words_ask_for_no_turn_that_the_policy_withholds(withheld):
-    remaining = np.array([0, 0, 3, 0, 9, 0])
-    move = move_from_vector(remaining * (1, 1, 1, 1, not withheld, 1))
-    advice = Advice(move, False, True, 0.9, move_from_vector(remaining), TV, 1, 1, 3)
-    assert Coach().say(advice, 55, 0).motion is (Motion.SLIDE_AWAY if withheld else Motion.ROTATE_CLOCKWISE)
+def test_the_words_ask_for_no_turn_that_the_policy_withholds():
+    remaining, coach = move_from_vector([0, 0, 3, 0, 9, 0]), Coach()
+    turning = Advice(remaining, False, True, 0.9, remaining, TV, 1, 1, 3)
+    withheld = replace(turning, move=move_from_vector([0, 0, 3, 0, 0, 0]))
+    assert Coach().say(withheld, 55, 0).motion is Motion.SLIDE_AWAY
+    assert coach.say(turning, 55, 0).motion is Motion.ROTATE_CLOCKWISE
+    assert coach.say(withheld, 55, 0.03).motion is None
 
 
 def test_a_pose_that_never_changes_is_no_tracker(guide):
