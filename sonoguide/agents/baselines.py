@@ -8,7 +8,7 @@ from sonoguide.pyenv.observation import ACTION_SIZE, IN_VIEW, NEXT_STEP, STEP, S
 PLANE_ACTIONS = 8
 
 _GAIN = 0.9
-_SETTLED_TRACKED, _SETTLED_UNTRACKED = (0.2, 0.8), (0.4, 1.0)  # millimetres and degrees
+_SETTLED_MM, _SETTLED_DEG = 0.2, 0.8
 
 
 def believed_on_target(observations: Floats, offset_mm: float = 0.5, tilt_deg: float = 1.2) -> Bools:
@@ -31,16 +31,9 @@ def proportional(observations: Floats) -> Floats:
     return np.column_stack([_GAIN * observations[:, NEXT_STEP], believed_on_target(observations)])
 
 
-def settled(observations: Floats, actions: Floats, on_belly: bool) -> Floats:
-    """The actions, but a probe that would stop beside the believed target is first moved on to it.
-
-    A tracked free plane has error to spare, and is left alone.
-    """
-    beside = np.where(
-        observations[:, TRACKED] > 0,
-        on_belly & ~believed_on_target(observations, *_SETTLED_TRACKED),
-        ~believed_on_target(observations, *_SETTLED_UNTRACKED),
-    )
+def settled(observations: Floats, actions: Floats) -> Floats:
+    """The actions, but a tracked probe that would stop beside the believed target is first moved on to it."""
+    beside = (observations[:, TRACKED] > 0) & ~believed_on_target(observations, _SETTLED_MM, _SETTLED_DEG)
     last_step = np.pad(observations[:, NEXT_STEP], ((0, 0), (0, 1)))
     return np.where((beside & (actions[:, STOP] > STOP_ABOVE))[:, None], last_step, actions)
 

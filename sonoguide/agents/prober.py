@@ -3,21 +3,10 @@
 import numpy as np
 
 from sonoguide.agents.baselines import believed_on_target
-from sonoguide.geometry import MAX_STEP_DEG, Bools, Floats, limit_length, rotation_from_vector
-from sonoguide.pyenv.error_model import SLOPE_UNIT
-from sonoguide.pyenv.observation import (
-    EXPLORED,
-    FOUND,
-    NEXT_STEP,
-    REMAINING,
-    REMAINING_STEPS,
-    TO_CENTRE,
-    TO_CROWN,
-    TO_FACE,
-)
+from sonoguide.geometry import Bools, Floats, limit_length
+from sonoguide.pyenv.observation import EXPLORED, FOUND, NEXT_STEP, REMAINING, TO_CENTRE, TO_CROWN, TO_FACE
 
-# In the observation's units: the pitches to look from, measured from the target's; and the furthest that it records.
-_LEAST_PITCH, _MOST_PITCH, _FURTHEST_PITCH = -0.92, 0.65, 1.05
+_LEAST_PITCH, _MOST_PITCH = -0.8, 0.65  # in the observation's units
 _HALF_SWEEP = 0.64
 _RECEDING = 0.2  # each end moves off as the probe nears it, so that once passed it stays passed
 
@@ -31,27 +20,26 @@ def prober(observations: Floats) -> Floats:
     step, remaining = observations[:, NEXT_STEP], observations[:, REMAINING]
     face, crown = observations[:, TO_FACE], observations[:, TO_CROWN]
 
-    target_normals = rotation_from_vector(remaining[:, 3:] * REMAINING_STEPS * MAX_STEP_DEG)[..., 2]
-    aim = np.vecdot(face, target_normals) / SLOPE_UNIT
-    least, most = np.clip([aim + _LEAST_PITCH, aim + _MOST_PITCH], -_FURTHEST_PITCH, _FURTHEST_PITCH)
-    pitching = _way(most_pitch < most, least_pitch > least, face[:, 2]) * (crown[:, 2] > 0.65)
+    pitching = _way(most_pitch < _MOST_PITCH, least_pitch > _LEAST_PITCH, face[:, 2]) * (crown[:, 2] > 0.7)
     across = np.cross(face, crown)
     levelling = 4 * (remaining[:, 3:] - across * np.vecdot(across, remaining[:, 3:])[:, None])
     turn = np.where(pitching[:, None], limit_length(levelling - pitching[:, None] * across, 1), step[:, 3:])
 
-    shift, swept = sweep(observations, step[:, :3], pitching == 0)
+    shift, swept = sweep(observations, step[:, :3], -remaining[:, 2], pitching == 0)
     return np.column_stack([shift, turn, believed_on_target(observations) & (pitching == 0) & swept])
 
 
-def sweep(observations: Floats, shift: Floats, ready: Bools | bool = True) -> tuple[Floats, Bools]:
-    """A slide for a view above or below the target, where `ready`, or else `shift`; and whether both have been had."""
+def sweep(observations: Floats, shift: Floats, first: Floats, ready: Bools | bool = True) -> tuple[Floats, Bools]:
+    """A slide for a view above or below the target, where `ready`, or else `shift`; and whether both have been had.
+
+    The sign of `first` is the way along n to go while neither has.
+    """
     (middle, half_span), remaining = observations[:, EXPLORED].T[:2], observations[:, REMAINING]
     # The sweep leans towards the middle of the head, where the pose model is best.
     lean = 0.5 * (observations[:, TO_CENTRE.start + 2] - remaining[:, 2]) - _RECEDING * remaining[:, 2]
     up, down = middle + half_span < lean + _HALF_SWEEP, middle - half_span > lean - _HALF_SWEEP
     parallel = np.hypot(remaining[:, 3], remaining[:, 4]) < 0.35
-    # Towards the crown first: heights read worst there, and the last views weigh most.
-    way = _way(up, down, observations[:, TO_CROWN.start + 2]) * observations[:, FOUND] * (parallel & ready)
+    way = _way(up, down, first) * observations[:, FOUND] * (parallel & ready)
     return np.where(way[:, None], np.column_stack([0.3 * shift[:, :2], way]), shift), ~up & ~down
 
 

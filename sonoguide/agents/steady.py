@@ -13,6 +13,7 @@ from sonoguide.pyenv.observation import (
     SIGMA,
     SIGMA_UNIT,
     STEP,
+    TO_CROWN,
 )
 
 # A turn within a few of its sigmas is too often the belief's own error, and the sweep may yet reverse it. Each rule is
@@ -29,7 +30,8 @@ def steady(observations: Floats) -> Floats:
     """Slide past the believed target both ways, which fixes the tilt, and then go to it."""
     remaining = observations[:, REMAINING] * REMAINING_STEPS * STEP
     step = _GAIN * observations[:, NEXT_STEP]
-    step[:, :3], swept = sweep(observations, step[:, :3])
+    # Towards the crown first: heights read worst there, and the last views weigh most.
+    step[:, :3], swept = sweep(observations, step[:, :3], first=observations[:, TO_CROWN][:, 2])
     sigma_deg = (observations[:, SIGMA] * SIGMA_UNIT)[:, 3:]
     sigmas, most_deg = np.where(swept[:, None], _AFTER_SWEEP, _BEFORE_SWEEP).T[..., None]
     turning = np.abs(remaining[:, 3:]) > np.maximum(np.minimum(sigmas * sigma_deg, most_deg), _LEAST_TURNS_DEG)

@@ -146,12 +146,10 @@ def test_bad_input_is_named(phantom, model, tmp_path):
             call()
 
 
-@pytest.mark.parametrize("probe", ["free", "belly"])
-def test_a_stop_waits_until_an_untracked_probe_or_one_on_the_belly_is_on_the_believed_plane(probe):
+def test_on_the_belly_a_stop_waits_until_the_probe_is_on_the_believed_plane():
     always_stops = [(np.zeros((7, OBSERVATION_SIZE)), np.eye(7)[STOP])]
-    policy = LearnedPolicy(always_stops, {"algorithm": "ppo", "probe": probe})
-    seen = np.zeros((4, OBSERVATION_SIZE), np.float32)
-    seen[:, IN_VIEW], seen[:, TRACKED], seen[:, 2] = 1, (1, 1, 0, 0), (0.02, 0.06, 0.06, 0.1)
+    policy = LearnedPolicy(always_stops, {"algorithm": "ppo", "probe": "belly"})
+    seen = np.zeros((3, OBSERVATION_SIZE), np.float32)
+    seen[:, IN_VIEW], seen[:, TRACKED], seen[:, 2] = 1, (1, 1, 0), (0.02, 0.1, 0.1)
     moves, stops = read_actions(policy(seen))
-    assert stops.tolist() == [True, probe == "free", True, False]
-    assert moves[3] == pytest.approx([0, 0, 0.5, 0, 0, 0])
+    assert stops.tolist() == [True, False, True] and moves[1] == pytest.approx([0, 0, 0.5, 0, 0, 0])
