@@ -43,6 +43,6 @@ def sweep(observations: Floats, shift: Floats, first: Floats, ready: Bools | boo
     return np.where(way[:, None], np.column_stack([0.3 * shift[:, :2], way]), shift), ~up & ~down
 
 
-def _way(forward: np.ndarray, back: np.ndarray, position: Floats) -> np.ndarray:
-    """1 or -1 for the end still to be visited, first that on the side of `position`; 0 once both have been."""
-    return np.where(forward & (~back | (position > 0)), 1, -1 * back)
+def _way(forward: np.ndarray, back: np.ndarray, first: Floats) -> np.ndarray:
+    """1 or -1 for the end still to be visited, by the sign of `first` if both are; 0 once both have been."""
+    return np.where(forward & (~back | (first > 0)), 1, -1 * back)

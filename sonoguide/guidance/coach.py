@@ -46,7 +46,7 @@ class Coach:
         self._done: Motion | None = None
 
     def say(self, advice: Advice, face_mm: float, now_s: float) -> Instruction | None:
-        instruction = self._choose(_without_withheld_turns(advice), face_mm, now_s) if advice.is_brain else None
+        instruction = self._choose(advice, face_mm, now_s) if advice.is_brain else None
         self._said.append((now_s, instruction))
         return instruction
 
@@ -81,6 +81,10 @@ class Coach:
             self._instructor.reset()
             self._off_plane_at_s = now_s
         self._instructor.face_mm = face_mm
+        # The words are drawn from the whole way that remains, so that must lose the turns that the policy withholds.
+        move = vector_from_move(advice.move)
+        withheld = (np.arange(6) >= FAN) & np.isclose(move, 0)
+        advice = replace(advice, remaining=move_from_vector(vector_from_move(advice.remaining) * ~withheld))
         instruction = self._instructor.update(advice, now_s)
 
         if advice.side_known >= (_SIDE_KNOWN if self._trial else _SIDE_UNKNOWN) or instruction.status is Status.ARRIVED:
@@ -100,24 +104,13 @@ class Coach:
             return replace(instruction, status=Status.GUIDING)
 
         # The instructor holds its words steady for a moment after they are done; a real hand would overshoot.
-        if instruction.motion and _is_done(instruction, instruction.motion, advice):
+        if instruction.motion and _is_done(instruction, instruction.motion, move, withheld):
             self._paused_at_s, self._done = now_s, instruction.motion
         paused = now_s - self._paused_at_s < _PAUSE_S and (instruction.amount < 2 or instruction.motion is self._done)
         return replace(instruction, motion=None, amount=0) if paused else instruction
 
 
-def _without_withheld_turns(advice: Advice) -> Advice:
-    """The words are drawn from the whole way that remains, so that must lose the turns that the policy doubts."""
-    remaining = vector_from_move(advice.remaining)
-    return replace(advice, remaining=move_from_vector(remaining * ~_withheld(advice)))
-
-
-def _withheld(advice: Advice) -> Bools:
-    """For each of the six motions, whether it is a turn that the policy does not make."""
-    return (np.arange(6) >= FAN) & np.isclose(vector_from_move(advice.move), 0)
-
-
-def _is_done(instruction: Instruction, motion: Motion, advice: Advice) -> bool:
+def _is_done(instruction: Instruction, motion: Motion, move: Floats, withheld: Bools) -> bool:
     if instruction.status is not Status.CHECKING:
-        return not instruction.amount or bool(_withheld(advice)[motion.axis])
-    return motion.axis >= FAN and vector_from_move(advice.move)[motion.axis] * motion.sign <= 0
+        return not instruction.amount or bool(withheld[motion.axis])
+    return motion.axis >= FAN and move[motion.axis] * motion.sign <= 0
