@@ -12,7 +12,9 @@ import numpy as np
 
 import sonoguide as sg
 from sonoguide.agents.policy import LearnedPolicy
+from sonoguide.agents.prober import prober
 from sonoguide.agents.scoring import run_episodes
+from sonoguide.agents.symmetry import canonical
 from sonoguide.geometry import STANDARD_PLANES
 
 CASES = {
@@ -47,6 +49,11 @@ def score(policy, folds, case, episodes):
     return np.array([[summary[name] for name in FORMATS] for summary in summaries]).reshape(3, len(folds), -1)
 
 
+def probing(observations):
+    flipped, signs = canonical(observations)
+    return signs * prober(flipped)
+
+
 def print_row(*cells):
     print("|", " | ".join(cells), "|", flush=True)
 
@@ -79,7 +86,7 @@ def main():
     print_head("Case", "Policy", *titles)
     learned = {path: LearnedPolicy.load(path) for path in args.policies}
     for name, case in CASES.items():
-        rivals = {"Not moving": "still", "Proportional": "proportional"}
+        rivals = {"Not moving": "still", "Proportional": "proportional", "Prober": probing}
         rivals |= {path.parent.name: it for path, it in learned.items() if it.about["probe"] == case["probe"]}
         for rival, policy in rivals.items():
             print_row(name, rival, *cells(score(policy, folds, case, args.episodes).mean((0, 1))))

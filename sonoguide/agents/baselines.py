@@ -3,12 +3,12 @@
 import numpy as np
 
 from sonoguide.geometry import Bools, Floats
-from sonoguide.pyenv.observation import ACTION_SIZE, IN_VIEW, NEXT_STEP, STEP, STOP, STOP_ABOVE, TRACKED
+from sonoguide.pyenv.observation import ACTION_SIZE, IN_VIEW, NEXT_STEP, STEP, STOP, STOP_ABOVE
 
 PLANE_ACTIONS = 8
 
 _GAIN = 0.9
-_SETTLED_MM, _SETTLED_DEG = 0.2, 0.8
+_SETTLED_MM, _SETTLED_DEG = 0.3, 0.8
 
 
 def believed_on_target(observations: Floats, offset_mm: float = 0.5, tilt_deg: float = 1.2) -> Bools:
@@ -32,8 +32,8 @@ def proportional(observations: Floats) -> Floats:
 
 
 def settled(observations: Floats, actions: Floats) -> Floats:
-    """The actions, but a tracked probe that would stop beside the believed target is first moved on to it."""
-    beside = (observations[:, TRACKED] > 0) & ~believed_on_target(observations, _SETTLED_MM, _SETTLED_DEG)
+    """The actions, but a probe that would stop beside the believed target is first moved on to it."""
+    beside = ~believed_on_target(observations, _SETTLED_MM, _SETTLED_DEG)
     last_step = np.pad(observations[:, NEXT_STEP], ((0, 0), (0, 1)))
     return np.where((beside & (actions[:, STOP] > STOP_ABOVE))[:, None], last_step, actions)
 

@@ -35,7 +35,7 @@ class LearnedPolicy:
         if self.about["algorithm"] == "dqn":
             return signs * plane_actions(flipped, values.argmax(1))
         actions = signs * (np.tanh(values) if self.about["algorithm"] == "sac" else np.clip(values, -1, 1))
-        return settled(observations, actions) if self.about.get("probe") == "belly" else actions
+        return settled(observations, actions)
 
     @classmethod
     def load(cls, path: StrPath) -> LearnedPolicy:

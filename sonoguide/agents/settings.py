@@ -5,7 +5,7 @@ from typing import Any
 
 from sonoguide.files import SonoguideError
 
-DEFAULT_STEPS = {"ppo": 10_500_000, "sac": 2_000_000, "dqn": 2_000_000}
+DEFAULT_STEPS = {"ppo": 3_000_000, "sac": 2_000_000, "dqn": 2_000_000}
 
 
 def _setting(default: Any, text: str, **keywords: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sonoguide.agents.prober import sweep
+from sonoguide.agents.prober import middle_from_target, sweep
 from sonoguide.geometry import Floats
 from sonoguide.pyenv.observation import (
     IN_VIEW,
@@ -13,7 +13,6 @@ from sonoguide.pyenv.observation import (
     SIGMA,
     SIGMA_UNIT,
     STEP,
-    TO_CROWN,
 )
 
 # A turn within a few of its sigmas is too often the belief's own error, and the sweep may yet reverse it. Each rule is
@@ -21,6 +20,7 @@ from sonoguide.pyenv.observation import (
 _BEFORE_SWEEP, _AFTER_SWEEP = (2.5, 9.5), (1.4, 4.0)
 _LEAST_TURNS_DEG = np.array([2.0, 2.0, 7.0])  # the last only levels the picture
 _MUDDLED_DEG, _SIDE_UNSURE = 7.0, 0.46  # the three sigmas together; and odds of 100 to 1
+_HALF_SWEEP, _LEAN, _LEVEL_DEG = 0.64, 0.5, 14.0
 _SLIDING = 0.4  # of a step
 _OFFSET_MM, _FRAMING_MM = 0.8, 6.5
 _GAIN = 0.9
@@ -30,8 +30,9 @@ def steady(observations: Floats) -> Floats:
     """Slide past the believed target both ways, which fixes the tilt, and then go to it."""
     remaining = observations[:, REMAINING] * REMAINING_STEPS * STEP
     step = _GAIN * observations[:, NEXT_STEP]
-    # Towards the crown first: heights read worst there, and the last views weigh most.
-    step[:, :3], swept = sweep(observations, step[:, :3], first=observations[:, TO_CROWN][:, 2])
+    lean = _LEAN * middle_from_target(observations)
+    level = np.hypot(remaining[:, 3], remaining[:, 4]) < _LEVEL_DEG
+    step[:, :3], swept = sweep(observations, step[:, :3], (lean - _HALF_SWEEP, lean + _HALF_SWEEP), level)
     sigma_deg = (observations[:, SIGMA] * SIGMA_UNIT)[:, 3:]
     sigmas, most_deg = np.where(swept[:, None], _AFTER_SWEEP, _BEFORE_SWEEP).T[..., None]
     turning = np.abs(remaining[:, 3:]) > np.maximum(np.minimum(sigmas * sigma_deg, most_deg), _LEAST_TURNS_DEG)

@@ -87,7 +87,7 @@ def train(
 
 
 def _mixed_task(settings: Settings, scans: Sequence[Scan | StrPath]) -> dict[str, Any]:
-    own_targets = [*sample_poses("wide", 40, settings.seed, 0.6), *sample_poses("sphere", 20, settings.seed, 0.6)]
+    own_targets = [*sample_poses("wide", 80, settings.seed, 0.6), *sample_poses("sphere", 30, settings.seed, 0.6)]
     return {
         "scans": scans or _PHANTOMS,
         "plane": [*STANDARD_PLANES] * 100 + own_targets,

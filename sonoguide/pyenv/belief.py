@@ -31,6 +31,10 @@ _COST_IN_PIXELS = 2500  # slicing this many takes as long as filtering one row
 _MIRRORS = np.array([[1.0, 1, 1, 1, 1, 1], [1, 1, -1, -1, -1, 1]])  # of a move vector, for each filter
 _FLIPPED_BY_TWIN = np.array([[1, 1, 0, 1 / 30**2], [0, 0, 1, 0], [0, 0, 1, 0]])  # 30 mm weighs as much as a radian
 
+# The share of each channel's error that the filters allow for. Pitch shows both in each frame and in how the picture
+# drifts along the head during a slide. The fitted errors overrate the drift, so the frames' own pitch gets more weight.
+_HEED = np.array([1, 1, 1, 0.75, 1, 1])
+
 # Standard deviations, for a frame, of a shift in mm and a turn in degrees on each axis.
 _UNKNOWN_POSE = (20.0, 40.0)
 _TRACKER_NOISE = (0.02, 0.04)
@@ -84,9 +88,9 @@ class Belief:
     def reset(self, rows: np.ndarray) -> None:
         self.poses[rows] = np.eye(4)
         means, variances = np.zeros((2, PAST))
-        means[SHARE], means[FIELD:] = _SHARE_MEAN, self.errors.field_mean.ravel()
+        means[SHARE], means[FIELD:] = _SHARE_MEAN, (_HEED[:, None] * self.errors.field_mean).ravel()
         variances[:SHARE], variances[SHARE] = _variances(_UNKNOWN_POSE), _SHARE_SD**2
-        variances[FIELD:] = self.errors.field.ravel() ** 2  # the first frame of the head sets the local part
+        variances[FIELD:] = (_HEED[:, None] * self.errors.field).ravel() ** 2  # the first frame sets the local part
         self.means[rows, :, :PAST], self.covariances[rows, :, :PAST, :PAST] = means, np.diag(variances)
         self.log_odds[rows], self._wild_frames[rows], self._was_poor[rows], self._upward[rows] = 0, 0, 0, 1
         self.blind_frames[rows], self._started[rows] = _BLIND_FRAMES_TO_FORGET, False
@@ -138,7 +142,7 @@ class Belief:
         now = self._places.point(self.poses[leading], self._upward[leading])
         slots, weights = self._places.travel(rows, last, now, self.blind_frames[rows] == 0, afresh | ~self.found[rows])
         share_sd = _SHARE_WANDER * pace * (~tracked & moves.any(-1))
-        spread = self.errors.spread(doubt, frame.terms[np.arange(len(rows)), leading[1]])
+        spread = _HEED * self.errors.spread(doubt, frame.terms[np.arange(len(rows)), leading[1]])
         jerk_log_odds = self._jerk_log_odds + _JERK_AFTER_POOR * self._was_poor[rows]
         local_sd, white_sd = spread * self.errors.local, spread * self.errors.white
         scores = np.zeros((len(rows), 2, 3))

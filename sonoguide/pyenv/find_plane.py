@@ -34,7 +34,7 @@ class FindPlaneEnv(SingleEnv):
     | 24 to 26 | The head's origin, in units of 20 mm. This and 33, 34 are for a head of size 1 |
     | 27 to 32 | The directions of the face and of the crown |
     | 33, 34 | Of the planes seen parallel to the target: the middle and half the span along n, in units of 15 mm |
-    | 35 to 37 | Of all planes seen: the least and most pitch, and the most roll, as sines over 0.5 |
+    | 35 to 37 | Of all planes seen: the least and most pitch from the target, and the most roll, as sines over 0.5 |
     | 38 | The log odds for this twin, over 10 |
     | 39 | The log of the pose model's uncertainty in this frame, against its usual one |
     | 40 | How far recent frames were from the belief's predictions, against the usual distance, less 1 |

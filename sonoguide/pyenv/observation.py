@@ -48,7 +48,7 @@ SIGMA_UNIT = np.repeat([1.0, 2.5], 3)  # half the tolerances of offset and tilt
 _CENTRE_UNIT_MM = 20.0
 _SEARCH_MM = 40.0
 _PARALLEL = np.cos(np.radians(15))  # planes this near the target's tilt count towards the heights seen
-_FAR_ENOUGH = 1.1  # looking further than this, in the units of EXPLORED, is too rare for a policy to have learned
+_FAR_ENOUGH = 1.5  # looking further than this, in the units of EXPLORED, is too rare for a policy to have learned
 # A policy slows to a halt just short of having looked far enough, unless a whole step carries it past. So while its
 # moves are this small, what it has seen counts for a little more.
 _IDLE_STEP, _IDLE_GROWTH, _MOST_CREDIT = 0.25, 0.02, 1.15
@@ -166,8 +166,8 @@ class Observer:
         alike = np.vecdot(normals, targets[:, :3, 2])
         way = np.copysign(1, alike)
         height = -ahead_mm * way / HEIGHT_UNIT_MM * (np.abs(alike) > _PARALLEL)
-        pitch, roll = normals[:, 1] * np.copysign(1 / SLOPE_UNIT, normals[:, 2]), np.abs(normals[:, 0]) / SLOPE_UNIT
-        view = np.stack([height, -height, pitch, -pitch, roll], axis=1) * found[:, None]
+        pitch, roll, _ = np.cross(normals, targets[:, :3, 2]).T * way / SLOPE_UNIT
+        view = np.stack([height, -height, pitch, -pitch, np.abs(roll)], axis=1) * found[:, None]
         self._extremes[rows] = np.maximum(self._extremes[rows], view)
         above, below, forward, back, rolled = np.minimum(self._extremes[rows].T * credit, _FAR_ENOUGH)
         return np.stack([way * (above - below) / 2, (above + below) / 2, -back, forward, rolled], axis=1)

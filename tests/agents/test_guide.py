@@ -19,7 +19,7 @@ from sonoguide.geometry import (
 )
 from sonoguide.pose_model.storage import write_tensors
 from sonoguide.pyenv.belief import Belief
-from sonoguide.pyenv.observation import IN_VIEW, OBSERVATION_SIZE, STOP, TRACKED, read_actions
+from sonoguide.pyenv.observation import IN_VIEW, OBSERVATION_SIZE, STOP, read_actions
 
 ENV_IDS = {"free": "sonoguide/FindPlane-v0", "belly": "sonoguide/ScanBelly-v0"}
 
@@ -146,10 +146,10 @@ def test_bad_input_is_named(phantom, model, tmp_path):
             call()
 
 
-def test_on_the_belly_a_stop_waits_until_the_probe_is_on_the_believed_plane():
-    always_stops = [(np.zeros((7, OBSERVATION_SIZE)), np.eye(7)[STOP])]
-    policy = LearnedPolicy(always_stops, {"algorithm": "ppo", "probe": "belly"})
+def test_a_stop_waits_until_the_probe_is_on_the_believed_plane():
+    policy = LearnedPolicy([(np.zeros((7, OBSERVATION_SIZE)), np.eye(7)[STOP])], {"algorithm": "ppo"})
     seen = np.zeros((3, OBSERVATION_SIZE), np.float32)
-    seen[:, IN_VIEW], seen[:, TRACKED], seen[:, 2] = 1, (1, 1, 0), (0.02, 0.1, 0.1)
+    seen[:, IN_VIEW], seen[:, 2], seen[:, 3] = 1, (0.04, 0.1, 0), (0.05, 0, 0.1)
     moves, stops = read_actions(policy(seen))
-    assert stops.tolist() == [True, False, True] and moves[1] == pytest.approx([0, 0, 0.5, 0, 0, 0])
+    assert stops.tolist() == [True, False, False]
+    assert moves[1] == pytest.approx([0, 0, 0.5, 0, 0, 0])

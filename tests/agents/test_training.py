@@ -3,6 +3,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -15,6 +16,7 @@ from sonoguide.agents.prober import prober
 from sonoguide.agents.settings import Settings
 from sonoguide.agents.symmetry import canonical
 from sonoguide.agents.training import train
+from sonoguide.geometry import STANDARD_PLANES
 from sonoguide.pyenv.sb3 import BatchedVecEnv
 
 ALGORITHMS = ["ppo", "sac", "dqn"]
@@ -39,6 +41,18 @@ def test_each_algorithm_learns_a_tiny_task(algorithm, steps, phantom, tmp_path):
     observations = BatchedVecEnv("sonoguide/FindPlane-v0", 400, scans=phantom, model="simulated").reset()
     far = observations[np.abs(observations[:, 5]) > 0.6]
     assert np.mean(policy(far)[:, 5] * far[:, 5] > 0.05) > 0.9
+
+
+@pytest.mark.parametrize("plane", ["tv", "tc"])
+def test_the_prober_pitches_to_both_sides_of_the_target(plane, phantom):
+    envs = gymnasium.make_vec("sonoguide/FindPlane-v0", 16, scans=phantom, model="simulated", start="near", plane=plane)
+    (seen, _), pitches_deg = envs.reset(seed=0), []
+    for _ in range(14):
+        flipped, signs = canonical(seen)
+        seen, *_ = envs.step(signs * prober(flipped))
+        normals = envs.unwrapped.episodes.poses[:, :3, 2]
+        pitches_deg.append(np.degrees(np.arctan(-normals[:, 1] / normals[:, 2])) - STANDARD_PLANES[plane][1])
+    assert np.median(np.max(pitches_deg, axis=0)) > 7 and np.median(np.min(pitches_deg, axis=0)) < -15
 
 
 def test_a_warm_start_copies_the_prober(phantom, tmp_path):
