@@ -31,7 +31,7 @@ class FindPlaneEnv(SingleEnv):
     | 6 to 11 | The whole move to the target, in units of 20 mm and 40 degrees |
     | 12 to 17 | Its standard deviations, in units of 1 mm and 2.5 degrees, up to 3 |
     | 18 to 23 | The part of the last action that was not made, beyond mere slowness. 0 without a tracker |
-    | 24 to 26 | The head's origin, in units of 20 mm. This and 33, 34 are for a head of size 1 |
+    | 24 to 26 | The head's origin, in units of 20 mm |
     | 27 to 32 | The directions of the face and of the crown |
     | 33, 34 | Of the planes seen parallel to the target: the middle and half the span along n, in units of 15 mm |
     | 35 to 37 | Of all planes seen: the least and most pitch from the target, and the most roll, as sines over 0.5 |
@@ -40,7 +40,7 @@ class FindPlaneEnv(SingleEnv):
     | 40 | How far recent frames were from the belief's predictions, against the usual distance, less 1 |
     | 41 to 43 | 1 if a brain is in this frame; if one was in the last 8; if there is a tracker |
 
-    Without a tracker, 33 to 37 are a fifth smaller, so that a policy looks further.
+    33 and 34 are for a head of size 1. Without a tracker, 33 to 37 are a fifth smaller, so that a policy looks further.
 
     ## Reward
 

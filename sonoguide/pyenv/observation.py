@@ -43,9 +43,8 @@ SIDE_KNOWN, DOUBT, MISFIT, IN_VIEW, FOUND, TRACKED = range(38, 44)
 OBSERVATION_SIZE = 44
 OBSERVATION_LIMIT = 5.0
 
-REMAINING_STEPS = 4.0  # the unit of REMAINING
+REMAINING_STEPS = 4.0  # the unit of REMAINING and TO_CENTRE
 SIGMA_UNIT = np.repeat([1.0, 2.5], 3)  # half the tolerances of offset and tilt
-_CENTRE_UNIT_MM = 20.0
 _SEARCH_MM = 40.0
 _PARALLEL = np.cos(np.radians(15))  # planes this near the target's tilt count towards the heights seen
 _FAR_ENOUGH = 1.5  # looking further than this, in the units of EXPLORED, is too rare for a policy to have learned
@@ -139,7 +138,7 @@ class Observer:
         self._credit[rows] = np.minimum(self._credit[rows] + _IDLE_GROWTH * idle, _MOST_CREDIT)
 
         seen = np.zeros((len(rows), OBSERVATION_SIZE), np.float32)
-        seen[:, TO_CENTRE] = (poses[:, None, :3, 3] @ poses[:, :3, :3])[:, 0] / (-_CENTRE_UNIT_MM * size[:, None])
+        seen[:, TO_CENTRE] = (poses[:, None, :3, 3] @ poses[:, :3, :3])[:, 0] / (-REMAINING_STEPS * MAX_STEP_MM)
         seen[:, TO_FACE], seen[:, TO_CROWN] = poses[:, 1, :3], poses[:, 2, :3]
         credit = self._credit[rows] * np.where(tracked, 1, _UNTRACKED_CREDIT)
         seen[:, EXPLORED] = self._explored(rows, poses, targets, remaining[:, 2, 3] / size, found, credit)

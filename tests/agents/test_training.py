@@ -104,3 +104,14 @@ def test_the_example_in_the_docs_runs():
     names = {}
     exec(shortened, names)
     assert changes == 1 and names["agent"].num_timesteps > 0 and names["outcomes"].summary()["episodes"] > 0
+
+
+def test_the_prober_ends_its_slides_in_a_small_head():
+    """The ends of the slides follow the head's middle, and must not draw nearer as the probe goes to them."""
+    envs = gymnasium.make_vec("sonoguide/FindPlane-v0", 64, scans="phantom:18", model="simulated", start="near")
+    (seen, _), stopped = envs.reset(seed=0), np.zeros(64, bool)
+    for _ in range(45):
+        flipped, signs = canonical(seen)
+        seen, _, terminated, *_ = envs.step(signs * prober(flipped))
+        stopped |= terminated
+    assert stopped.all()
