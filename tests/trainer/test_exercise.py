@@ -148,7 +148,12 @@ def run_device(exercise, clock, seconds, push=(0, 0, 0)):
 
 
 def test_force_leads_the_hand_only_with_full_guidance(start):
-    assert np.linalg.norm(run_device(*start("full"), 1)) > 2 + 2 * np.linalg.norm(run_device(*start("arrows"), 1))
+    """Over several starts, since this hand never turns, and some starts call for little but a turn."""
+    led, alone = (
+        np.mean([np.linalg.norm(run_device(*start(level, seed=seed), 1)) for seed in range(3)])
+        for level in ("full", "arrows")
+    )
+    assert led > 2 + 2 * alone
 
 
 def test_the_device_slides_the_probe_and_feels_the_skin(start):
