@@ -20,7 +20,8 @@ from sonoguide.pyenv.observation import (
 _BEFORE_SWEEP, _AFTER_SWEEP = (2.5, 9.5), (1.4, 4.0)
 _LEAST_TURNS_DEG = np.array([2.0, 2.0, 7.0])  # the last only levels the picture
 _MUDDLED_DEG, _SIDE_UNSURE = 7.0, 0.46  # the three sigmas together; and odds of 100 to 1
-_HALF_SWEEP, _LEAN, _LEVEL_DEG = 0.64, 0.5, 14.0
+_HALF_SWEEP, _LEAN = 0.64, 0.5  # in the units of EXPLORED; and how far the sweep leans to the head's middle
+_LEVEL_DEG = 14.0  # the most tilt from the target at which to sweep
 _SLIDING = 0.4  # of a step
 _OFFSET_MM, _FRAMING_MM = 0.8, 6.5
 _GAIN = 0.9
