@@ -39,6 +39,10 @@ def open_folds(args):
     return [(sg.Scan.load(args.scans / f"{path.stem}.nii.gz"), sg.PoseModel.load(path)) for path in models]
 
 
+def new_phantoms():
+    return [sg.Scan.phantom(weeks, seed) for weeks in range(18, 27) for seed in range(500, 504)]
+
+
 def score(policy, folds, case, episodes):
     """Figures (planes, folds, FORMATS)."""
     summaries = [
@@ -72,11 +76,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("policies", nargs="*", type=Path, help="more policies to compare, each on its own probe")
     parser.add_argument("--episodes", type=int, default=100, help="for each scan, plane and case")
+    parser.add_argument("--phantoms", action="store_true", help="new phantoms and the shipped model, not the folds")
     add_folds(parser)
     args = parser.parse_args()
-    folds, titles = open_folds(args), ["Success", "False arrival", "Offset, mm", "Tilt, °", "Steps"]
+    folds = [(new_phantoms(), sg.PoseModel.load())] if args.phantoms else open_folds(args)
+    names = ["Phantoms'"] if args.phantoms else [scan.name for scan, _ in folds]
+    titles = ["Success", "False arrival", "Offset, mm", "Tilt, °", "Steps"]
 
-    print_head("Case", "Plane", *titles, *(f"{scan.name} success" for scan, _ in folds))
+    print_head("Case", "Plane", *titles, *(f"{name} success" for name in names))
     shipped = {}
     for name, case in CASES.items():
         shipped[name] = score(None, folds, case, args.episodes)
