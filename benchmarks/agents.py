@@ -16,6 +16,7 @@ from sonoguide.agents.prober import prober
 from sonoguide.agents.scoring import run_episodes
 from sonoguide.agents.symmetry import canonical
 from sonoguide.geometry import STANDARD_PLANES
+from sonoguide.scans.phantom.make import OLDEST_WEEKS, YOUNGEST_WEEKS
 
 CASES = {
     "Free plane": {"probe": "free"},
@@ -39,8 +40,9 @@ def open_folds(args):
     return [(sg.Scan.load(args.scans / f"{path.stem}.nii.gz"), sg.PoseModel.load(path)) for path in models]
 
 
-def new_phantoms():
-    return [sg.Scan.phantom(weeks, seed) for weeks in range(18, 27) for seed in range(500, 504)]
+def new_phantoms(per_week):
+    seeds = range(500, 500 + per_week)
+    return [sg.Scan.phantom(weeks, seed) for weeks in range(YOUNGEST_WEEKS, OLDEST_WEEKS + 1) for seed in seeds]
 
 
 def score(policy, folds, case, episodes):
@@ -79,7 +81,7 @@ def main():
     parser.add_argument("--phantoms", action="store_true", help="new phantoms and the shipped model, not the folds")
     add_folds(parser)
     args = parser.parse_args()
-    folds = [(new_phantoms(), sg.PoseModel.load())] if args.phantoms else open_folds(args)
+    folds = [(new_phantoms(per_week=4), sg.PoseModel.load())] if args.phantoms else open_folds(args)
     names = ["Phantoms'"] if args.phantoms else [scan.name for scan, _ in folds]
     titles = ["Success", "False arrival", "Offset, mm", "Tilt, °", "Steps"]
 

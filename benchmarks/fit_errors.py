@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 import sonoguide as sg
-from benchmarks.agents import add_folds, open_folds
+from benchmarks.agents import add_folds, new_phantoms, open_folds
 from sonoguide.geometry import facing_other_way, nearer_twin
 from sonoguide.imaging import belly
 from sonoguide.imaging.effects import ultrasound
@@ -20,7 +20,6 @@ from sonoguide.pyenv.error_model import FIELD_TERMS, ErrorModel, channel_errors,
 from sonoguide.pyenv.sensors import locate_frames
 
 PLANES = 220
-PHANTOM_WEEKS = range(18, 27)
 PRIOR_SD = 0.6  # of the log of a field term's standard deviation
 GROWTH_PRIOR_SD = 1.0
 # Height is defined by the standard planes, so views far above or below say little about it. The likelihood hardly
@@ -91,9 +90,9 @@ def main():
     add_folds(parser)
     parser.add_argument("--out", required=True, help="the JSON file to write or replace")
     args, rng = parser.parse_args(), np.random.default_rng(0)
-    folds = open_folds(args)
-    weights = [2 / len(folds)] * len(folds) + [1 / len(PHANTOM_WEEKS)] * len(PHANTOM_WEEKS)  # real scans count double
-    folds += [(sg.Scan.phantom(weeks, seed=500), folds[0][1]) for weeks in PHANTOM_WEEKS]
+    folds, phantoms = open_folds(args), new_phantoms(per_week=1)
+    weights = [2 / len(folds)] * len(folds) + [1 / len(phantoms)] * len(phantoms)  # real scans count double
+    folds += [(phantom, folds[0][1]) for phantom in phantoms]
     fit([sample(scan, model, rng) for scan, model in folds], weights).save(args.out, replace=True)
 
 
