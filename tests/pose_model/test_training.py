@@ -20,6 +20,7 @@ from sonoguide.pose_model.training.dice import Dice
 from sonoguide.pose_model.training.heads import Heads, Variety
 from sonoguide.pose_model.training.knots import KNOTS, knot_points
 from sonoguide.pose_model.training.settings import PoseTraining
+from sonoguide.pose_model.training.views import draw_views
 from sonoguide.pose_model.training.volumes import DeviceVolumes, HostVolumes
 
 CPU = torch.device("cpu")
@@ -35,6 +36,15 @@ def test_an_unbent_head_shows_the_labelled_pose_or_its_twin(phantom):
     differences = np.abs(either - layers[:, 0].numpy()).mean(axis=(2, 3))
     assert differences.min(axis=0).max() < 0.5
     assert set(differences.argmin(axis=0)) == {0, 1}
+
+
+def test_coronal_planes_are_mostly_taught_level_and_either_way_up():
+    poses, _ = draw_views(np.random.default_rng(0), 20_000, "mixed")
+    coronal = poses[np.abs(poses[:, 1, 2]) > 0.85]
+    beam_deg = np.degrees(np.arctan2(coronal[:, 0, 0], coronal[:, 0, 1]))
+    down, up = np.abs(beam_deg) < 20, np.abs(beam_deg) > 160
+    assert 0.35 < down.mean() < 0.5 and 0.35 < up.mean() < 0.5
+    assert np.histogram(beam_deg, 12, (-180, 180))[0].min() > 5
 
 
 def test_the_slicer_for_gpus_agrees_with_the_kernel():

@@ -18,6 +18,8 @@ from sonoguide.pose_model.search import towards_head_mm
 _RANGE_SHARES = {"near": 0.2, "wide": 0.25, "standard": 0.12, "axial": 0.14, "sphere": 0.29}
 # The ranges crowd towards TV. A network that learned that would call every nearby plane TV, and stop guides short.
 _SCATTER = np.array([0, 0, 3.5, 7, 7, 0])
+# `locate` levels a slice before the network sees it, so learning every turn alike would waste a small network.
+_TURNED_RANGES, _LEVELLED_SHARE, _OFF_LEVEL_DEG = ("axial", "sphere"), 0.8, 7.0
 _FAR_SHARE = 0.11  # moved well off the head's middle, or off the head
 _OVERVIEW_SHARE = 0.08  # small heads anywhere in the picture, as the search sees them
 
@@ -60,10 +62,19 @@ def _mixed_views(rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
             planes = np.array([standard_plane("tt"), standard_plane("tc")])[rng.integers(2, size=share)]
             parts.append(planes @ move_from_vector(rng.normal(0, (2, 2, 0, 0, 5, 10), (share, 6))))
         else:
-            parts.append(sample_poses(name, share, rng))
+            poses = sample_poses(name, share, rng)
+            parts.append(_mostly_levelled(rng, poses) if name in _TURNED_RANGES else poses)
     scale, shift_mm = scales_and_shifts(rng, count, _OVERVIEW_SHARE)
     moves = rng.normal(0, _SCATTER, (count, 6))
     moves[:, :2] = shift_mm
     far = rng.random(count) < _FAR_SHARE
     moves[far, :3] += rng.uniform(-1, 1, (far.sum(), 3)) * (45, 35, 45) * rng.uniform(0.5, 1.5, (far.sum(), 1))
     return rng.permutation(np.concatenate(parts)) @ move_from_vector(moves), scale
+
+
+def _mostly_levelled(rng: np.random.Generator, poses: Floats) -> Floats:
+    """The same planes, most of them turned so that the scans' beam, along x, runs about straight down or up."""
+    count = len(poses)
+    turn_deg = np.degrees(np.arctan2(-poses[:, 0, 0], poses[:, 0, 1]))
+    turn_deg += rng.normal(0, _OFF_LEVEL_DEG, count) + 180 * rng.integers(2, size=count)
+    return poses @ move_from_vector(np.outer(turn_deg * (rng.random(count) < _LEVELLED_SHARE), np.eye(6)[5]))
