@@ -107,6 +107,11 @@ def move_from_vector(vector: ArrayLike) -> Floats:
     return rigid(rotation_from_vector(vector[..., 3:]), vector[..., :3])
 
 
+def turn_about_n(turn_deg: ArrayLike) -> Floats:
+    """Moves that turn an image within its own plane."""
+    return move_from_vector(np.multiply.outer(turn_deg, np.eye(6)[5]))
+
+
 def vector_from_move(move: Floats) -> Floats:
     """The inverse of `move_from_vector`."""
     return np.concatenate([move[..., :3, 3], vector_from_rotation(move[..., :3, :3])], axis=-1)

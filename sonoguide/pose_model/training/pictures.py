@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sonoguide.geometry import Floats, Pixels, move_from_vector, standard_plane
+from sonoguide.geometry import Floats, Pixels, move_from_vector, standard_plane, turn_about_n
 from sonoguide.pose_model.labelled_pictures import LabelledPicture
 from sonoguide.pose_model.model import PoseModel
 from sonoguide.pose_model.search import resample, shrunk, towards_head_mm
@@ -57,11 +57,10 @@ class PlacedPictures:
         turn_deg = rng.normal(0, _USUAL_TURN_DEG, count)
         turn_deg += (rng.random(count) < _ANY_TURN_SHARE) * rng.uniform(0, 360, count)
         flips = np.where(rng.random((count, 2)) < (0.5, 0.25), -1.0, 1.0)
-        about_n = np.eye(6)[5]
-        picture_from_image = move_from_vector(turn_deg[:, None] * about_n)
+        picture_from_image = turn_about_n(turn_deg)
         picture_from_image[:, :, :3] *= np.c_[flips, flips.prod(axis=1)][:, None]
         picture_from_image[:, :2, 3] = (picture_from_image[:, :2, :2] @ shift_mm[..., None])[..., 0]
-        poses = self.planes[chosen] @ move_from_vector(-self.back_deg[chosen, None] * about_n) @ picture_from_image
+        poses = self.planes[chosen] @ turn_about_n(-self.back_deg[chosen]) @ picture_from_image
         stretched = (np.eye(2) + rng.normal(0, 0.025, (count, 2, 2))) @ picture_from_image[:, :2]
         points_mm = dice.tensor(stretched[..., :2] * scale[:, None, None]) @ dice.tensor(KNOTS_PX)
         points_mm += dice.tensor(stretched[..., 3:]) + _BEND_MM * smooth_field(dice, points_mm, 2, 40)

@@ -9,6 +9,7 @@ from sonoguide.geometry import (
     facing_other_way,
     move_from_vector,
     standard_plane,
+    turn_about_n,
 )
 from sonoguide.imaging.datasets.sampling import fibonacci_poses, mixed_poses
 from sonoguide.imaging.pose_ranges import sample_poses
@@ -77,4 +78,4 @@ def _mostly_levelled(rng: np.random.Generator, poses: Floats) -> Floats:
     count = len(poses)
     turn_deg = np.degrees(np.arctan2(-poses[:, 0, 0], poses[:, 0, 1]))
     turn_deg += rng.normal(0, _OFF_LEVEL_DEG, count) + 180 * rng.integers(2, size=count)
-    return poses @ move_from_vector(np.outer(turn_deg * (rng.random(count) < _LEVELLED_SHARE), np.eye(6)[5]))
+    return poses @ turn_about_n(turn_deg * (rng.random(count) < _LEVELLED_SHARE))
