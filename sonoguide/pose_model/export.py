@@ -20,8 +20,8 @@ from sonoguide.pose_model.coordinate_net import (
     UNSEEN_DOUBT,
     CoordinateNet,
 )
-from sonoguide.pose_model.model import LOST_DEG, PoseModel
-from sonoguide.pose_model.network import SIDE
+from sonoguide.pose_model.model import PoseModel
+from sonoguide.pose_model.network import LOST_DEG, SIDE
 from sonoguide.pose_model.plane_fit import CENTRES_X_MM, SCALE_LIMITS, STEPS
 
 OUTPUTS = ("poses", "scale", "sigma_mm", "sigma_deg", "is_brain")

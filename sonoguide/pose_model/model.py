@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike
 
 from sonoguide.files import SonoguideError, StrPath
 from sonoguide.geometry import Bools, Floats, Pixels, scaled
+from sonoguide.pose_model.atlas import Atlas
 from sonoguide.pose_model.cores import map_on_cores
 from sonoguide.pose_model.network import SIDE, PoseNetwork, Prediction
 from sonoguide.pose_model.search import locate_pictures
-from sonoguide.pose_model.storage import read_network
+from sonoguide.pose_model.storage import read_model
 from sonoguide.pose_model.views import predict_flipped, predict_levelled
 from sonoguide.scans.nifti import to_grey
 from sonoguide.scans.scan import MAX_IMAGE_SIDE
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("default.safetensors")
-LOST_DEG = 63.0  # what cannot be placed better than this does not count as a brain
 
 _CHUNK = 64  # images at a time, which bounds the memory and keeps it in cache
 _GPU_CHUNK = 2048
@@ -45,9 +45,11 @@ class Located:
 class PoseModel:
     """Tells from an image alone where it lies in the fetal head."""
 
-    def __init__(self, network: PoseNetwork, about: dict[str, Any] | None = None, device: str = "cpu") -> None:
+    def __init__(
+        self, network: PoseNetwork, about: dict[str, Any] | None = None, atlas: Atlas | None = None, device: str = "cpu"
+    ) -> None:
         """Takes over `network`. `about` says how it was trained."""
-        self.about = about or {}
+        self.about, self.atlas = about or {}, atlas or Atlas()
         self.device = torch_device(device)
         self.network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.network.eval().requires_grad_(False)
@@ -62,7 +64,7 @@ class PoseModel:
     @classmethod
     def load(cls, path: StrPath | None = None, device: str = "cpu") -> PoseModel:
         """The shipped model, or one written by `sonoguide train pose`."""
-        return cls(*read_network(path or SHIPPED_WEIGHTS), device)
+        return cls(*read_model(path or SHIPPED_WEIGHTS), device)
 
     def locate(
         self,
@@ -75,8 +77,8 @@ class PoseModel:
 
         Without `mm_per_pixel`, lengths are in the millimetres of a head of size 1. `near` is an earlier frame of
         the same stream: the head is then sought where it was, which is quicker. Each answer is the mean over the
-        image's four flips. `flip`, a whole number for all images or for each, picks just one for images that need no
-        search; 0 is the image as it is.
+        image's four flips, and is refined against the atlas if the image needs no search. For such images `flip`, a
+        whole number for all or for each, picks just one flip and no refining; 0 is the image as it is.
         """
         grey = _as_images(images)
         if mm_per_pixel is not None and not 0 < mm_per_pixel < np.inf:
@@ -91,6 +93,7 @@ class PoseModel:
             found = predict_flipped(self.predict, grey, np.broadcast_to(0 if flip is None else flip, len(grey)))
         elif whole:
             found = _joined([predict_levelled(self.predict, part) for part in _parts(grey, _LEVELLED_AT_ONCE)])
+            found = self.atlas.refine(grey, found)
         elif near is None or near.scale is None:
             found = self.search(grey)
         else:
@@ -101,7 +104,7 @@ class PoseModel:
             size=size,
             sigma_mm=found.sigma_mm * size,
             sigma_deg=found.sigma_deg,
-            is_brain=(found.brain_logit > 0) & (found.sigma_deg < LOST_DEG),
+            is_brain=found.is_brain,
             scale=found.scale,
         )
 

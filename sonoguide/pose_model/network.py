@@ -9,11 +9,12 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from sonoguide.geometry import Floats
+from sonoguide.geometry import Bools, Floats
 
 SIDE = 128  # of a network's input, in pixels
 USUAL_SCALE = 0.75
 LEAST_VARIANCE = 4.0  # of grey values, added so that a blank frame is not stretched into noise
+LOST_DEG = 63.0  # what cannot be placed better than this does not count as a brain
 COVERAGE = 0.68  # the share of errors that a sigma holds
 
 
@@ -41,6 +42,10 @@ class Prediction(NamedTuple):
     sigma_mm: Floats
     sigma_deg: Floats
     brain_logit: Floats
+
+    @property
+    def is_brain(self) -> Bools:
+        return (self.brain_logit > 0) & (self.sigma_deg < LOST_DEG)
 
     def grouped(self, count: int) -> Prediction:
         """Columns (count, V, ...), from the answers to V successive views of each of `count` images."""

@@ -33,7 +33,7 @@ def _fit_all(points: Floats, folded: Floats, weights: Floats, poses: Floats, sca
         for axis in range(1, 3):
             for p in range(len(points)):
                 _accumulate(lines[axis], (points[p, 0], points[p, 1], 1.0, folded[n, p, axis]), weights[n, p, axis])
-            pose[axis, 0], pose[axis, 1], pose[axis, 3] = _solve(lines[axis].copy())
+            pose[axis, 0], pose[axis, 1], pose[axis, 3] = solve(lines[axis].copy())
         scale = _first_guess(points, folded[n], weights[n], pose)
         for _ in range(STEPS):
             lines[0] = 0
@@ -81,7 +81,7 @@ def _improve(lines: Floats, pose: Floats, scale: float) -> float:
                 weighted = line[k, 0] * rates[0, i] + line[k, 1] * rates[1, i] + line[k, 2] * rates[2, i]
                 for j in range(7):
                     system[i, j] += weighted * rates[k, j]
-    step = _solve(system)
+    step = solve(system)
     for column in range(2):
         x, y, z = pose[0, column], pose[1, column], pose[2, column]
         pose[0, column] += step[1] * z - step[2] * y
@@ -103,7 +103,7 @@ def _accumulate(system: Floats, row: Any, weight: float) -> None:
 
 
 @kernel
-def _solve(system: Floats) -> Floats:
+def solve(system: Floats) -> Floats:
     """Gauss-Jordan elimination. At this size a LAPACK call costs more than the arithmetic."""
     count = len(system)
     for i in range(count):

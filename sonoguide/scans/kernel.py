@@ -68,50 +68,72 @@ _read_eight_bytes: Any = intrinsic(_unaligned_load)
 
 
 @kernel
-def _scratch(pixels: int) -> tuple[Any, Any, Any]:
+def scratch_for(pixels: int) -> tuple[Any, Any, Any]:
+    """Space for the voxel coordinates of this many points, their addresses, and their cells' corners."""
     return np.empty((3, pixels), float32), np.empty(pixels, uint32), np.empty((2, pixels), uint64)
 
 
 @kernel
-def _sample(columns: Pixels, shape: Any, scratch: Any, out: Pixels) -> None:
-    """Fill `out` from the coordinates in the scratch space, clamped to the volume."""
+def _read_cells(columns: Pixels, shape: Any, scratch: Any, count: int) -> tuple[Any, Any]:
+    """The lower and upper corners about each point, clamped to the volume. Coordinates become those within the cell."""
     points, addresses, corners = scratch
     xs, ys, zs, lower, upper = points[0], points[1], points[2], corners[0], corners[1]
     last_x, last_y, last_z = float32(shape[0] - 1), float32(shape[1] - 1), float32(shape[2] - 1)
     across, along = int32(columns.shape[1]), int32(columns.shape[2])
     zero, third = float32(0), float32(0.33333337)  # rounded up, so that multiples of 3 divide exactly
-    for p in range(out.size):
+    for p in range(count):
         x, y, z = min(max(xs[p], zero), last_x), min(max(ys[p], zero), last_y), min(max(zs[p], zero), last_z)
         i, j, k = np.floor(x), np.floor(y), np.floor(z)
         xs[p], ys[p], zs[p] = x - i, y - j, z - k
         column_i, column_j = np.floor(i * third), np.floor(j * third)
         within = int32((i - float32(3) * column_i) * float32(4) + j - float32(3) * column_j)
         addresses[p] = ((int32(column_i) * across + int32(column_j)) * along + int32(k)) * 16 + within
-    for p in range(out.size):
+    for p in range(count):
         address = uint64(addresses[p])
         lower[p] = _read_eight_bytes(columns, address)
         upper[p] = _read_eight_bytes(columns, address + uint64(16))
-    lower_halves, upper_halves = lower.view(int32), upper.view(int32)  # whole words would halve the vectors' lanes
+    return lower.view(int32), upper.view(int32)  # whole words would halve the vectors' lanes
+
+
+@kernel
+def _sample(columns: Pixels, shape: Any, scratch: Any, out: Pixels) -> None:
+    """Fill `out` from the coordinates in the scratch space."""
+    lower, upper = _read_cells(columns, shape, scratch, out.size)
+    xs, ys, zs = scratch[0][0], scratch[0][1], scratch[0][2]
     for p in range(out.size):
-        below = _blend_square(lower_halves[2 * p], lower_halves[2 * p + 1], xs[p], ys[p])
-        above = _blend_square(upper_halves[2 * p], upper_halves[2 * p + 1], xs[p], ys[p])
+        below = _blend_square(lower[2 * p], lower[2 * p + 1], xs[p], ys[p])[0]
+        above = _blend_square(upper[2 * p], upper[2 * p + 1], xs[p], ys[p])[0]
         out[p] = int32(below + zs[p] * (above - below) + float32(0.5))
+
+
+@kernel
+def sample_with_slopes(columns: Pixels, shape: Any, scratch: Any, values: Floats) -> None:
+    """Fill `values` likewise, and leave their slopes along the three axes in place of the coordinates."""
+    lower, upper = _read_cells(columns, shape, scratch, values.size)
+    xs, ys, zs = scratch[0][0], scratch[0][1], scratch[0][2]
+    for p in range(values.size):
+        below, below_x, below_y = _blend_square(lower[2 * p], lower[2 * p + 1], xs[p], ys[p])
+        above, above_x, above_y = _blend_square(upper[2 * p], upper[2 * p + 1], xs[p], ys[p])
+        z = zs[p]
+        values[p], zs[p] = below + z * (above - below), above - below
+        xs[p], ys[p] = below_x + z * (above_x - below_x), below_y + z * (above_y - below_y)
 
 
 @njit(inline="always")
 def _blend_square(near: Any, far: Any, x: Any, y: Any) -> Any:
-    """Blend the first two bytes of two little-endian words, one for each i."""
+    """Blend the first two bytes of two little-endian words, one for each i. Gives the value and its two slopes."""
     a, b = float32(int32(near & 255)), float32(int32((near >> 8) & 255))
     c, d = float32(int32(far & 255)), float32(int32((far >> 8) & 255))
     first = a + y * (b - a)
-    return first + x * (c + y * (d - c) - first)
+    slope_x = c + y * (d - c) - first
+    return first + x * slope_x, slope_x, b - a + x * (d - c - b + a)
 
 
 @kernel
 def _planes(columns: Pixels, shape: Any, maps: Floats, images: Pixels) -> None:
     _, rows, cols = images.shape
     pixels, runs = np.empty(_BLOCK_PIXELS + cols + _RUN_PIXELS, np.uint8), np.empty((rows, 3), np.int64)
-    scratch = _scratch(len(pixels))
+    scratch = scratch_for(len(pixels))
     points, steps = scratch[0], np.arange(cols + _RUN_PIXELS).astype(float32)
     for n in range(len(maps)):
         image, plane, top, filled = images[n], maps[n], 0, 0
@@ -151,7 +173,7 @@ def _span_inside(shape: Any, plane: Floats, row: int, cols: int) -> tuple[int, i
 def _sheets(columns: Pixels, shape: Any, knots: Floats, images: Pixels) -> None:
     side, count = images.shape[1], knots.shape[-1]
     spacing = side // (count - 1)
-    scratch = _scratch(spacing * side)
+    scratch = scratch_for(spacing * side)
     points, lines = scratch[0], np.empty((3, count, side), float32)
     shares = (np.arange(spacing) / spacing).astype(float32)
     for n in range(len(knots)):

@@ -20,10 +20,11 @@ from tqdm import tqdm
 from sonoguide.files import SonoguideError, StrPath, refuse_existing, unused_path, written_whole
 from sonoguide.geometry import locating_errors
 from sonoguide.imaging.datasets.reader import SliceSet
+from sonoguide.pose_model.atlas import PHANTOMS, Atlas, mean_head
 from sonoguide.pose_model.labelled_pictures import LabelledPicture
 from sonoguide.pose_model.model import SHIPPED_WEIGHTS, PoseModel, torch_device
 from sonoguide.pose_model.network import Batch, PoseNetwork, fastest_dtype
-from sonoguide.pose_model.storage import NETWORKS, read_network, write_network
+from sonoguide.pose_model.storage import NETWORKS, read_model, write_model
 from sonoguide.pose_model.training.batches import BatchMaker
 from sonoguide.pose_model.training.checkpoint import restore_checkpoint, save_checkpoint
 from sonoguide.pose_model.training.dice import Dice
@@ -74,7 +75,7 @@ def train_pose(
     }
     checkpoint = out.with_name(out.name + ".checkpoint")
     with _process_group(device) as (rank, on):
-        network, earlier = _first_network(settings)
+        network, earlier, atlas = _first_model(settings)
         network.to(on, memory_format=torch.channels_last)  # type: ignore[call-overload]
         optimisers = optimisers_for(network, settings.rate or network.usual_rate)
         progress: dict[str, Any] = {"step": 0, "curve": []}
@@ -84,6 +85,9 @@ def train_pose(
         phantoms = _phantoms(settings.phantoms, quiet=rank > 0)
         real = on_mean_shape(scans)
         maker = BatchMaker(real, phantoms, settings.phantom_share, Variety(), on, datasets, settings.sampling)
+        if rank == 0 and not network.one_view:
+            groups = {PHANTOMS: phantoms, "scans " + " ".join(sorted(scan.name for scan in scans)): real}
+            atlas = Atlas(atlas.heads | {name: mean_head(group) for name, group in groups.items() if group})
         del real, phantoms
         placing_steps = [round(share * settings.steps) for share in _PICTURES_PLACED_AT]
         first, dtype, saved_at = progress["step"], fastest_dtype(on), -np.inf
@@ -117,7 +121,7 @@ def train_pose(
                 bar.set_postfix(figures, refresh=False)
         if rank == 0:
             network.finish(batch.images)
-            write_network(out, network, {"trained": [*earlier, recipe]})
+            write_model(out, network, {"trained": [*earlier, recipe]}, atlas)
             _write_curve(unused_path(out.with_suffix(".csv")), progress["curve"])
             checkpoint.unlink(missing_ok=True)
 
@@ -136,18 +140,19 @@ def _process_group(device: str) -> Iterator[tuple[int, torch.device]]:
         distributed.destroy_process_group()
 
 
-def _first_network(settings: PoseTraining) -> tuple[PoseNetwork, list[dict[str, Any]]]:
-    """The network to start from, and the runs that made it."""
+def _first_model(settings: PoseTraining) -> tuple[PoseNetwork, list[dict[str, Any]], Atlas]:
+    """The network to start from, the runs that made it, and their mean heads."""
     if settings.start_from is not None:
-        network, about = read_network(SHIPPED_WEIGHTS if settings.start_from == "shipped" else settings.start_from)
+        path = SHIPPED_WEIGHTS if settings.start_from == "shipped" else settings.start_from
+        network, about, atlas = read_model(path)
         if network.name != settings.network:
             raise SonoguideError(f"{settings.start_from} holds a {network.name} network; pass --network {network.name}")
-        return network, about.get("trained", [])
+        return network, about.get("trained", []), atlas
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
         network = NETWORKS[settings.network]()
     network.prepare()
-    return network, []
+    return network, [], Atlas()
 
 
 def _next_batch(maker: BatchMaker, network: PoseNetwork, dice: Dice, count: int) -> Batch:

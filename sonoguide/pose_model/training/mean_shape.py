@@ -9,11 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.ndimage import affine_transform, gaussian_filter, map_coordinates
+from scipy.ndimage import gaussian_filter, map_coordinates
 from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate
 
 from sonoguide.geometry import Floats
+from sonoguide.pose_model.atlas import amplitude_about_origin
 from sonoguide.pose_model.training.heads import skull_radius
 from sonoguide.scans.scan import Scan
 
@@ -36,10 +37,7 @@ def on_mean_shape(scans: Sequence[Scan]) -> list[Scan]:
 
 def _ridges(scan: Scan) -> Floats:
     """The cube in 1 mm voxels, with only detail of a few millimetres left, at an even contrast."""
-    steps = scan.voxel_from_head[:3, :3] * scan.size
-    smooth = gaussian_filter(scan.voxels, 0.6 * np.linalg.norm(steps, axis=1), output=np.float32)
-    corner = scan.voxel_from_head[:3, 3] - _REACH_MM * steps.sum(axis=1)
-    cube = np.sqrt(affine_transform(smooth, steps, corner, (2 * _REACH_MM + 1,) * 3, order=1) / scan.white)
+    cube = amplitude_about_origin(scan, (_REACH_MM,) * 3, 0.6)
     detail = cube - gaussian_filter(cube, 4)
     return (detail / (np.sqrt(gaussian_filter(detail**2, 6)) + 0.004)).astype(np.float32)
 
