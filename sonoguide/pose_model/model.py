@@ -77,8 +77,8 @@ class PoseModel:
 
         Without `mm_per_pixel`, lengths are in the millimetres of a head of size 1. `near` is an earlier frame of
         the same stream: the head is then sought where it was, which is quicker. Each answer is the mean over the
-        image's four flips, and is refined against the atlas if the image needs no search. For such images `flip`, a
-        whole number for all or for each, picks just one flip and no refining; 0 is the image as it is.
+        image's flips, and is refined against the atlas if the image needs no search. For such images `flip`, a
+        whole number for all or for each, picks just one of four flips and no refining; 0 is the image as it is.
         """
         grey = _as_images(images)
         if mm_per_pixel is not None and not 0 < mm_per_pixel < np.inf:

@@ -14,6 +14,7 @@ type Predict = Callable[[Pixels], Prediction]
 
 FLIPS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])  # of u and v
 
+_LEVELLED_FLIPS = 2  # the atlas leaves little for the other two to add
 _ZOOM = 0.94  # the share of its side that a levelled image keeps: the network gains more from detail than from margins
 _CENTRE_GAIN = 0.94  # the mean's error over one view's, beyond what the views' own sigmas foresee
 _AGREEMENT = 0.3  # the squared gap between two views' axes at which one counts 1/e as much
@@ -27,15 +28,15 @@ def predict_levelled(predict: Predict, images: Pixels) -> Prediction:
     matrices = np.dstack([steps, _MIDDLE_PX * (1 - steps.sum(axis=2))])
     for image, matrix, into in zip(images, matrices, levelled, strict=True):
         cv2.warpAffine(image, matrix, (SIDE, SIDE), into, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    found = average(predict_each_flip(predict, levelled))
+    found = average(predict_each_flip(predict, levelled, _LEVELLED_FLIPS))
     return found._replace(
         poses=found.poses @ turns.mT, scale=found.scale / _ZOOM, sigma_mm=found.sigma_mm * _CENTRE_GAIN
     )
 
 
-def predict_each_flip(predict: Predict, images: Pixels) -> Prediction:
-    """Predictions (N, 4) for the images as they are, one from each flip."""
-    found = predict_flipped(predict, images.repeat(len(FLIPS), axis=0), np.arange(len(FLIPS) * len(images)))
+def predict_each_flip(predict: Predict, images: Pixels, flips: int = len(FLIPS)) -> Prediction:
+    """Predictions (N, flips) for the images as they are, one from each of the first flips."""
+    found = predict_flipped(predict, images.repeat(flips, axis=0), np.arange(flips * len(images)) % flips)
     return found.grouped(len(images))
 
 

@@ -23,11 +23,11 @@ def test_the_network_is_shown_a_level_head_however_the_image_is_turned(turn_deg,
     assert errors.centre_mm < 2 and errors.geodesic_deg < 7
 
 
-def test_four_views_err_less_than_one(model, phantom):
+def test_levelled_views_err_less_than_one_as_it_is(model, phantom):
     poses = sg.sample_poses("axial", 300, seed=0)
-    images = phantom.slice(poses)
-    four, one = (locating_errors(model.locate(images, 0.75, flip=flip).poses, poses) for flip in (None, 0))
-    assert np.median(four.geodesic_deg) < 0.95 * np.median(one.geodesic_deg)
+    images, no_atlas = phantom.slice(poses), sg.PoseModel(model.network)
+    levelled, one = (locating_errors(no_atlas.locate(images, 0.75, flip=flip).poses, poses) for flip in (None, 0))
+    assert np.median(levelled.geodesic_deg) < 0.95 * np.median(one.geodesic_deg)
 
 
 def test_a_published_network_sees_the_image_as_it_is(phantom):
