@@ -21,9 +21,10 @@ PHANTOMS = "phantoms"  # the name of their mean head
 
 _PHANTOMS_HANDICAP = 1.05  # being smooth, their head would win wherever a real image matches no head well
 _BINNING = 2
-_SPECKLE_MM, _SHADING_MM, _CONTRAST_MM = 0.5, 2.5, 2.5
+_SPECKLE_MM, _SHADING_MM, _CONTRAST_MM = 0.5, 3.2, 2.5
 _LEAST_CONTRAST = 0.005
-_MM_POWER, _DEG_POWER = 0.7, 0.9  # of the unexplained share in the sigmas, measured on scans left out of training
+_HEAD_BLUR_MM = (0, 0.9, 0.9)  # the midline and the walls beside it are thin, and agree best between heads
+_MM_POWER, _DEG_POWER = 0.7, 0.6  # of the unexplained share in the sigmas, measured on scans left out of training
 
 
 class Atlas:
@@ -52,7 +53,7 @@ class Atlas:
         def fit(rows: np.ndarray) -> None:
             for row in map(int, rows):
                 first = poses[row], scale[row], found.sigma_mm[row], found.sigma_deg[row]
-                scale[row], unexplained[row] = fit_to_heads(*heads, _image_detail(images[row]), *first)
+                poses[row], scale[row], unexplained[row] = fit_to_heads(*heads, _image_detail(images[row]), *first)
 
         map_on_cores(fit, np.flatnonzero(found.is_brain))
         sigmas = found.sigma_mm * unexplained**_MM_POWER, found.sigma_deg * unexplained**_DEG_POWER
@@ -61,7 +62,8 @@ class Atlas:
 
 def mean_head(scans: Sequence[Scan]) -> np.ndarray:
     total = sum(_detail(amplitude_about_origin(scan, REACH_MM, 0.4), gaussian_filter) for scan in scans)
-    return np.round(np.clip(total * (LEVELS / len(scans)), -127, 127)).astype(np.int8)
+    mean = gaussian_filter(total / len(scans), _HEAD_BLUR_MM)
+    return np.round(np.clip(mean * LEVELS, -127, 127)).astype(np.int8)
 
 
 def amplitude_about_origin(scan: Scan, reach_mm: Sequence[int], blur_mm: float) -> Floats:
