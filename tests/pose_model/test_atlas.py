@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import sonoguide as sg
 from sonoguide.geometry import as_rigid, locating_errors, move_from_vector, scaled, twin
 from sonoguide.pose_model.atlas import Atlas, mean_head
+from sonoguide.pose_model.evaluation import try_slices
 from sonoguide.pose_model.network import Prediction
 from sonoguide.pose_model.storage import write_model
 from sonoguide.pose_model.training.loop import train_pose
@@ -62,11 +63,10 @@ def test_images_with_nothing_to_match_keep_their_answers(own_head, trial):
     assert_allclose(blank.sigma_deg, first.sigma_deg)
 
 
-def test_the_shipped_atlas_improves_on_the_network_for_a_new_phantom(phantom, trial):
-    images, true, _ = trial
+def test_the_shipped_atlas_improves_on_the_network_for_a_new_phantom(phantom):
     model = sg.PoseModel.load()
     with_atlas, without = (
-        np.median(locating_errors(it.locate(images, 0.75).poses, scaled(true, phantom.size))[:2], axis=1)
+        np.median(try_slices(it, phantom, "wide", 300).errors[:2], axis=1)
         for it in (model, sg.PoseModel(model.network))
     )
     assert (with_atlas < 0.85 * without).all()
