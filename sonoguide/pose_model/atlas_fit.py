@@ -40,9 +40,12 @@ def fit_to_heads(
 
     Each head is two packed volumes, and `detail` is a square image of `scale` millimetres a pixel.
     """
+    unfitted = pose, scale, 1.0
+    # The fit would magnify the network's last digits, which vary with the batch.
+    pose, scale, sigma_mm, sigma_deg = pose.round(3), round(scale, 3), round(sigma_mm, 2), round(sigma_deg, 1)
     pixels = _within_skull(detail, pose, scale, float(np.interp(sigma_deg, _WITHIN_AT_DEG, _WITHIN)))
     if pixels.shape[1] < _FEWEST_PIXELS:
-        return pose, scale, 1.0
+        return unfitted
     area_px, weighted = float(pixels[2] @ pixels[2]), pixels[2] * pixels[3]
     samples, noise = _SAMPLES_PER_MM2 * scale**2 * area_px, _LEAST_MISFIT * area_px
     head = heads[np.argmin(handicaps * [_least_misfit(head, pixels, pose) for head in heads])]

@@ -81,17 +81,13 @@ def test_integers_give_nearly_the_answers_of_floats(model, phantom):
 
 
 @pytest.mark.parametrize("has_byte_kernels", {False, integer_conv._HAS_BYTE_KERNELS})
-@pytest.mark.parametrize(("refined", "atol"), [(False, 1e-3), (True, 0.05)])  # the atlas's fit can magnify rounding
-def test_an_answer_depends_neither_on_the_batch_nor_on_the_cpu(
-    model, phantom, has_byte_kernels, refined, atol, monkeypatch
-):
-    model = model if refined else sg.PoseModel(model.network)
+def test_an_answer_depends_neither_on_the_batch_nor_on_the_cpu(model, phantom, has_byte_kernels, monkeypatch):
     images = phantom.slice(sg.sample_poses("wide", 70, seed=0))
     together = model.locate(images, 0.75).poses
     monkeypatch.setattr(integer_conv, "_HAS_BYTE_KERNELS", has_byte_kernels)
     other = pickle.loads(pickle.dumps(model))
-    np.testing.assert_allclose([other.locate(image, 0.75).poses[0] for image in images[:9]], together[:9], atol=atol)
-    np.testing.assert_allclose(other.locate(images, 0.75).poses, together, atol=atol)
+    np.testing.assert_allclose([other.locate(image, 0.75).poses[0] for image in images[:9]], together[:9], atol=1e-3)
+    np.testing.assert_allclose(other.locate(images, 0.75).poses, together, atol=1e-3)
 
 
 @pytest.mark.parametrize(
