@@ -17,6 +17,8 @@ from sonoguide.pose_model.network import SIDE, USUAL_SCALE, Prediction
 from sonoguide.scans.kernel import PackedVolume
 from sonoguide.scans.scan import Scan
 
+type Blur = Callable[[Floats, float], Floats]  # by a sigma in millimetres
+
 PHANTOMS = "phantoms"  # the name of their mean head
 
 _PHANTOMS_HANDICAP = 1.05  # being smooth, their head would win wherever a real image matches no head well
@@ -34,11 +36,15 @@ class Atlas:
         self.heads = heads or {}
 
     @cached_property
-    def _halves(self) -> Pixels:
-        """Each head as its symmetric part and the rest. An image takes more or less of the rest, as its beam lies."""
+    def _packed(self) -> tuple[Pixels, Floats]:
+        """Each head as its symmetric part and the rest, and its handicap.
+
+        An image takes more or less of the rest, as its beam lies.
+        """
         heads = np.array(list(self.heads.values())) / 2
         halves = np.rint(ZERO_LEVEL + np.stack([heads + heads[:, ::-1], heads - heads[:, ::-1]], axis=1))
-        return np.array([[PackedVolume(half).columns for half in head] for head in halves.astype(np.uint8)])
+        volumes = np.array([[PackedVolume(half).columns for half in head] for head in halves.astype(np.uint8)])
+        return volumes, np.array([_PHANTOMS_HANDICAP if name == PHANTOMS else 1.0 for name in self.heads])
 
     def refine(self, images: Pixels, found: Prediction) -> Prediction:
         """Move the answers for images (N, SIDE, SIDE) to where each best matches the head that it is most like.
@@ -48,7 +54,7 @@ class Atlas:
         if not self.heads:
             return found
         poses, scale, unexplained = found.poses.copy(), found.scale * _BINNING, np.ones(len(images))
-        heads = self._halves, np.array([_PHANTOMS_HANDICAP if name == PHANTOMS else 1.0 for name in self.heads])
+        heads = self._packed
 
         def fit(rows: np.ndarray) -> None:
             for row in map(int, rows):
@@ -83,7 +89,12 @@ def _image_detail(image: Pixels) -> Floats:
     return _detail(np.sqrt(binned / np.float32(255)), blur)
 
 
-def _detail(amplitude: Floats, blur: Callable[[Floats, float], Floats]) -> Floats:
-    """Only what is a few millimetres wide, at an even contrast: gain and shadows differ between scans."""
+def _detail(amplitude: Floats, blur: Blur) -> Floats:
+    """Only what is a few millimetres wide."""
     detail = blur(amplitude, _SPECKLE_MM) - blur(amplitude, _SHADING_MM)
-    return detail / (np.sqrt(blur(detail * detail, _CONTRAST_MM)) + _LEAST_CONTRAST)
+    return at_even_contrast(detail, blur, _CONTRAST_MM, _LEAST_CONTRAST)
+
+
+def at_even_contrast(detail: Floats, blur: Blur, over_mm: float, least: float) -> Floats:
+    """Detail over its own local spread, since gain and shadows differ between scans."""
+    return detail / (np.sqrt(blur(detail * detail, over_mm)) + least)

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate
 
 from sonoguide.geometry import Floats
-from sonoguide.pose_model.atlas import amplitude_about_origin
+from sonoguide.pose_model.atlas import amplitude_about_origin, at_even_contrast
 from sonoguide.pose_model.training.heads import skull_radius
 from sonoguide.scans.scan import Scan
 
@@ -38,8 +38,7 @@ def on_mean_shape(scans: Sequence[Scan]) -> list[Scan]:
 def _ridges(scan: Scan) -> Floats:
     """The cube in 1 mm voxels, with only detail of a few millimetres left, at an even contrast."""
     cube = amplitude_about_origin(scan, (_REACH_MM,) * 3, 0.6)
-    detail = cube - gaussian_filter(cube, 4)
-    return (detail / (np.sqrt(gaussian_filter(detail**2, 6)) + 0.004)).astype(np.float32)
+    return at_even_contrast(cube - gaussian_filter(cube, 4), gaussian_filter, 6, 0.004).astype(np.float32)
 
 
 def _register(cubes: Tensor) -> Tensor:
